@@ -1,0 +1,1 @@
+"""The `toolrig` command, the local stack and the template writer. Never ships to Lambda."""

@@ -1,0 +1,3 @@
+from toolrig_cli.main import main
+
+main()

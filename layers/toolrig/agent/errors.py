@@ -1,0 +1,35 @@
+"""Requests that toolrig refuses. Nothing is journaled for any of them.
+
+Refusal
+├── InvalidRequest   invalid_request, unknown_agent
+├── TooLarge         too_large
+├── NotFound         unknown_conversation, unknown_run, unknown_call, unknown_tool
+├── Forbidden        out_of_scope
+├── Busy             conversation_busy, not_pending
+└── KeyReused        idempotency_key_reused
+"""
+
+
+class Refusal(Exception):
+    def __init__(self, type: str, message: str) -> None:
+        super().__init__(message)
+        self.type = type
+        self.message = message
+
+
+class InvalidRequest(Refusal): ...
+
+
+class TooLarge(Refusal): ...
+
+
+class NotFound(Refusal): ...
+
+
+class Forbidden(Refusal): ...
+
+
+class Busy(Refusal): ...
+
+
+class KeyReused(Refusal): ...

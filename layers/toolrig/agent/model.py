@@ -1,0 +1,113 @@
+"""The Model port: what the loop asks of a language model, in no provider's terms."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from toolrig.tools.spec import Json, ToolSpec
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+
+
+@dataclass(frozen=True)
+class PastCall:
+    call_id: str
+    """Ours: unique, and valid in every protocol."""
+    name: str
+    """Always matches `TOOL_NAME`, but may name no tool."""
+    arguments: Json
+    provider_id: str | None = None
+    """The provider's own id. It may be empty or repeat, and means nothing to another provider."""
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    text: str
+    calls: tuple[PastCall, ...] = ()
+    replay: Json | None = None
+    """The `ModelReply.replay` of this message, whichever model wrote it."""
+
+
+@dataclass(frozen=True)
+class ResultMessage:
+    """The results of an AssistantMessage's calls follow it directly, one each, in the calls' order."""
+
+    call_id: str
+    name: str
+    text: str
+    """Never blank. A preview, where the result is large."""
+    ok: bool = True
+    handle: str | None = None
+    """Written into an argument or an answer, this stands for the whole result."""
+
+
+Message = UserMessage | AssistantMessage | ResultMessage
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    instructions: str
+    messages: Sequence[Message]
+    """Starts with a UserMessage. Two of a kind may be adjacent."""
+    tools: Sequence[ToolSpec]
+    deadline: float
+    """Epoch seconds. Retries and fallbacks included, `reply` returns or raises by then."""
+    may_call: bool = True
+    """False on the last step: the tools are listed, since history names them, but the model must answer."""
+    forced_tool: str | None = None
+    temperature: float | None = None
+    on_text: Callable[[str], None] | None = None
+    """Asks for streaming. Takes the whole text so far, so a retry can start over."""
+
+
+@dataclass(frozen=True)
+class ProposedCall:
+    name: str
+    arguments: Any
+    """As the provider sent them: JSON text, an object, or nothing."""
+    provider_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ModelReply:
+    text: str = ""
+    calls: tuple[ProposedCall, ...] = ()
+    stop: Literal["end", "length", "refusal", "malformed_call"] = "end"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model: str = ""
+    replay: Json | None = None
+    """What the provider wants sent back (reasoning, signatures). Journaled, and opaque to the loop."""
+
+
+ModelErrorType = Literal[
+    "model_auth",
+    "model_not_found",
+    "model_quota",
+    "model_rate_limited",
+    "model_unreachable",
+    "model_timeout",
+    "model_unavailable",
+    "model_context_overflow",
+    "model_bad_request",
+    "model_bad_reply",
+    "model_not_configured",
+]
+
+
+class ModelError(Exception):
+    """A model gave no reply. The message reaches the caller: it says what to change, and holds no secret."""
+
+    def __init__(self, type: ModelErrorType, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.type = type
+        self.message = message
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    def reply(self, request: ModelRequest) -> ModelReply:
+        """Raises ModelError. Safe to call from several threads."""

@@ -1,0 +1,1 @@
+"""The HTTP routes, their authentication, and the chat page."""

@@ -1,0 +1,1 @@
+"""DynamoDB, S3, SSM, SQS and Lambda adapters, and the Lambda handlers."""

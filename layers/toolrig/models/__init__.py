@@ -1,0 +1,1 @@
+"""One adapter per wire protocol, each a `toolrig.agent.model.Model`."""

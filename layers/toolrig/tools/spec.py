@@ -1,0 +1,63 @@
+"""What a tool says about itself: the content of its registry row."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+RESERVED_NAMES = frozenset({"say_to_user", "ask_user", "exit", "search_tools"})
+MAX_TIMEOUT_SECONDS = 900
+
+# A tool that may run longer than this can outlast the orchestrator that invoked it.
+_OUTLASTS_ORCHESTRATOR_SECONDS = 600
+_DESCRIBED = ("name", "description", "parameters")
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: Json
+    """A JSON Schema of type object."""
+    repeatable: bool = False
+    approval: Literal["never", "always", "conditional"] = "never"
+    timeout: int = 30
+    memory: int = 256
+    secrets: tuple[str, ...] = ()
+    policies: tuple[Any, ...] = ()
+    examples: tuple[Json, ...] = ()
+    """Each is `{"request": str, "arguments": {...}}`."""
+    foreign: bool = False
+    """An existing Lambda that was registered by hand, and so keeps no receipts."""
+
+    @property
+    def keeps_receipts(self) -> bool:
+        return not self.foreign and (not self.repeatable or self.timeout > _OUTLASTS_ORCHESTRATOR_SECONDS)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the description does, so it also serves as a cache key."""
+        return hashlib.sha256(json.dumps(self.describe()).encode()).hexdigest()[:32]
+
+    def describe(self) -> Json:
+        """The answer to `{"describe": true}`."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        described = {name: values.pop(name) for name in _DESCRIBED}
+        options = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+        return {**described, "options": options}
+
+    @classmethod
+    def from_description(cls, description: Json) -> "ToolSpec":
+        """The inverse of `describe`. Options that this version does not know are ignored."""
+        known = {field.name for field in fields(cls)}.difference(_DESCRIBED)
+        options: Json = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in description.get("options", {}).items()
+            if name in known
+        }
+        return cls(*(description[name] for name in _DESCRIBED), **options)
