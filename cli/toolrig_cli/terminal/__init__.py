@@ -1,0 +1,1 @@
+"""What the commands show and ask: safe text, runs as they happen, prompts and failures."""
