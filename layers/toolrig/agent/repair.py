@@ -1,0 +1,132 @@
+"""Mends a model's reply where it has only one reading. Text is a call only if it is nothing but the call."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from toolrig.agent.arguments import ArgumentsError, parse_arguments
+from toolrig.agent.model import ModelReply, ProposedCall
+
+_THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?</\1>\s*", re.DOTALL)
+_OPENING = re.compile(r"(?:<tool_call>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|(?=<function=))\s*")
+_CLOSING = re.compile(
+    r"\s*(?:</function>)?\s*(?:</tool_call>|<\|/tool_call\|>|<\|eom_id\|>|<\|eot_id\|>)?\s*"
+)
+_NAME_FIRST = re.compile(r"<function=([^<>\s]+)>\s*|([\w.-]+)(?:\[ARGS\])?\s*(?=\{)")
+_PARAMETER = re.compile(r"<parameter=([^<>\s]+)>\n?(.*?)\n?</parameter>\s*", re.DOTALL)
+_NAME_DECORATION = re.compile(r"^(?:functions?|tools?|default_api)[.:]|<\|.*|\(\)$", re.DOTALL)
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: _fields(pairs))
+
+
+def repair_reply(reply: ModelReply, offered: Collection[str] = ()) -> ModelReply:
+    """`offered` names the tools that the model was shown. Some repairs are certain only for those."""
+    text = _well_formed(reply.text)
+    if thinking := _THINKING.match(text):
+        text = text[thinking.end() :]
+    calls, stop = reply.calls, reply.stop
+    if not calls and stop != "refusal":
+        try:
+            calls = _written_calls(text.strip(), offered)
+        except (ValueError, RecursionError):
+            text, stop = "", "length" if stop == "length" else "malformed_call"
+        text = "" if calls else text
+    calls = tuple(_named(inner, offered) for call in calls for inner in _unbundled(call))
+    return replace(reply, text=text, calls=calls, stop=stop)
+
+
+def _well_formed(text: str) -> str:
+    """Joins a surrogate pair that a stream split, and replaces a half that has no partner."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _written_calls(text: str, offered: Collection[str]) -> tuple[ProposedCall, ...]:
+    """Raises ValueError for text that sets out to be a call and is broken."""
+    if not _OPENING.match(text):
+        return _bare_calls(text, offered)
+    calls: list[ProposedCall] = []
+    at = 0
+    while at < len(text):
+        opening = _OPENING.match(text, at)
+        if not opening or not (
+            text.startswith(("{", "["), opening.end()) or _NAME_FIRST.match(text, opening.end())
+        ):
+            return ()
+        found, at = _read_call(text, opening.end())
+        calls += found
+        at = closing.end() if (closing := _CLOSING.match(text, at)) else at
+    return tuple(calls)
+
+
+def _read_call(text: str, at: int) -> tuple[list[ProposedCall], int]:
+    named = _NAME_FIRST.match(text, at)
+    if not named:
+        value, at = _DECODER.raw_decode(text, at)
+        return _as_calls(value), at
+    name, at = named[1] or named[2], named.end()
+    if text.startswith("{", at):
+        arguments, at = _DECODER.raw_decode(text, at)
+        return [ProposedCall(name, arguments)], at
+    pairs = []
+    while parameter := _PARAMETER.match(text, at):
+        pairs.append((parameter[1], parameter[2]))
+        at = parameter.end()
+    if not text.startswith("</function>", at):
+        raise ValueError("the call is not closed")
+    return [ProposedCall(name, _fields(pairs))], at
+
+
+def _bare_calls(text: str, offered: Collection[str]) -> tuple[ProposedCall, ...]:
+    """With no marker, JSON may be an answer. It is a call if it gives an offered tool's name and arguments."""
+    if not offered or not text.startswith(("{", "[")):
+        return ()
+    try:
+        calls = _as_calls(_DECODER.decode(text))
+    except (ValueError, RecursionError):
+        return ()
+    return tuple(calls) if all(call.name in offered and call.arguments is not None for call in calls) else ()
+
+
+def _as_calls(value: Any) -> list[ProposedCall]:
+    calls = []
+    for item in value if isinstance(value, list) and value else [value]:
+        call = item.get("function", item) if isinstance(item, dict) else None
+        if not isinstance(call, dict) or not isinstance(call.get("name"), str):
+            raise ValueError("the call has no name")
+        given = [call[key] for key in call if key not in ("name", "id", "type")]
+        if len(given) > 1 or (given and not any(key in call for key in _ARGUMENT_KEYS)):
+            raise ValueError("the arguments are not in one place")
+        calls.append(ProposedCall(call["name"], given[0] if given else None))
+    return calls
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise ValueError("a name is given twice")
+    return fields
+
+
+def _unbundled(call: ProposedCall) -> Iterator[ProposedCall]:
+    """OpenAI's models sometimes leak the wrapper in which they make parallel calls."""
+    uses = None
+    if call.name == "multi_tool_use.parallel":
+        try:
+            uses = parse_arguments(call.arguments).get("tool_uses")
+        except ArgumentsError:
+            uses = None
+    if not (uses and isinstance(uses, list) and all(isinstance(use, dict) for use in uses)):
+        yield call
+        return
+    for use in uses:
+        yield ProposedCall(str(use.get("recipient_name")).removeprefix("functions."), use.get("parameters"))
+
+
+def _named(call: ProposedCall, offered: Collection[str]) -> ProposedCall:
+    if call.name in offered:
+        return call
+    name = _well_formed(call.name)
+    plain = _NAME_DECORATION.sub("", name.strip())
+    return replace(call, name=plain if plain in offered else name)
