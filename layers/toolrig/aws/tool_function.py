@@ -1,0 +1,80 @@
+"""The Lambda handler of every tool. Until a call needs them it imports neither boto3 nor Powertools."""
+
+import gc
+import os
+import time
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from toolrig.aws.logs import capture_loggers, correlate, log_info, redact_printing
+from toolrig.tools.errors import DeclarationError
+from toolrig.tools.spec import Json
+from toolrig.tools.wire import ToolRequest, ToolResult
+
+if TYPE_CHECKING:
+    from toolrig.tools.declared import DeclaredTool
+    from toolrig.tools.receipts import Receipts
+
+
+def handler(event: Any, context: Any) -> Json:
+    from toolrig.tools.serve import serve
+
+    tool, receipts = _load()
+    if isinstance(event, dict) and event.get("describe") is True:
+        return tool.spec.describe()
+    try:
+        request = ToolRequest.from_wire(event)
+    except ValueError as error:
+        return ToolResult.failure("invalid_request", str(error)).to_wire()
+    correlate(request.correlation_id)
+    started = time.time()
+    deadline = started + context.get_remaining_time_in_millis() / 1000
+    result = serve(tool, request, deadline=deadline, secrets=_read_secret, receipts=receipts)
+    log_info(
+        "Tool called",
+        tool=tool.name,
+        call_id=request.call_id,
+        conversation_id=request.conversation_id,
+        outcome=result.error_type or "ok",
+        duration_ms=round((time.time() - started) * 1000),
+    )
+    return result.to_wire()
+
+
+@cache
+def _load() -> "tuple[DeclaredTool, Receipts | None]":
+    capture_loggers()
+    redact_printing()
+    # Importing makes many objects and little garbage, so looking for it only slows the cold start.
+    gc.disable()
+    try:
+        tool = _find_tool(os.environ.get("TOOLRIG_TOOL_MODULE", "tool"), os.environ["TOOLRIG_TOOL"])
+        if not tool.options.keeps_receipts:
+            return tool, None
+        from toolrig.aws.receipts import DynamoReceipts
+
+        return tool, DynamoReceipts.from_environment(tool.name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _find_tool(module: str, name: str) -> "DeclaredTool":
+    from toolrig.tools.collect import tools_in_module
+
+    for tool in tools_in_module(import_module(module)):
+        if tool.name == name:
+            return tool
+    raise DeclarationError(f"{module}.py has no tool named {name!r}. Run `toolrig sync`.")
+
+
+def _read_secret(name: str) -> str | None:
+    from toolrig.aws.secrets import read_secret
+
+    return read_secret(name)
+
+
+# Lambda gives the import of a handler a full CPU, and does not count it against the tool's timeout.
+if "TOOLRIG_TOOL" in os.environ:
+    _load()

@@ -1,0 +1,98 @@
+"""A kit for testing tools and agents with no AWS and no model."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from toolrig.agent.model import ModelReply, ModelRequest, ProposedCall
+from toolrig.tools.collect import DeclaredTool, collect_tools
+from toolrig.tools.serve import serve
+from toolrig.tools.spec import Json
+from toolrig.tools.wire import ToolRequest, ToolResult
+
+__all__ = ["ScriptedModel", "call", "call_tool", "describe_tool"]
+
+Reply = str | ProposedCall | Sequence[ProposedCall] | ModelReply
+Step = Reply | Exception | Callable[[ModelRequest], Reply]
+
+
+def call_tool(
+    tool: object,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    approved: bool = False,
+    caller: str = "test",
+    secrets: Mapping[str, str] | None = None,
+) -> ToolResult:
+    """Call a tool as its Lambda would: JSON in, then validation, approval, rendering and redaction.
+
+    Args:
+        tool: A decorated function, or a Tool or ToolSet (the class or an instance).
+        arguments: JSON values, as a model would send them.
+        name: Which of a ToolSet's tools.
+        approved: Whether a person has approved the call.
+        caller: What the tool sees as `context.caller`.
+        secrets: The secrets that are set. The tool can still read only those that it declares.
+    """
+    declared = _pick(tool, name)
+    sent = json.loads(json.dumps(dict(arguments or {})))
+    request = ToolRequest(sent, call_id="test-call", caller=caller, approved=approved, conversation_id="test")
+    return serve(declared, request, deadline=time.time() + declared.spec.timeout, secrets=(secrets or {}).get)
+
+
+def describe_tool(tool: object, *, name: str | None = None) -> Json:
+    """What the registry holds for a tool: its name, description, parameters and options."""
+    return _pick(tool, name).spec.describe()
+
+
+def call(name: str, /, **arguments: Any) -> ProposedCall:
+    """A tool call, as a step of a ScriptedModel."""
+    return ProposedCall(name, arguments)
+
+
+class ScriptedModel:
+    """A model that gives these replies in turn, and keeps what it was asked in `requests`.
+
+    A step is a text, a `call(...)`, a list of calls, an exception to raise, or a function from the
+    request to a text or calls.
+    """
+
+    def __init__(self, *steps: Step) -> None:
+        self.requests: list[ModelRequest] = []
+        self._steps = steps
+        self._counting = threading.Lock()
+
+    def reply(self, request: ModelRequest) -> ModelReply:
+        with self._counting:
+            turn = len(self.requests)
+            self.requests.append(request)
+        if turn >= len(self._steps):
+            raise AssertionError(
+                f"The model was asked for reply {turn + 1}, but its script has {len(self._steps)}."
+            )
+        step = self._steps[turn]
+        if isinstance(step, Exception):
+            raise step
+        reply = _as_reply(step(request) if callable(step) else step)
+        if request.on_text and reply.text:
+            request.on_text(reply.text)
+        return reply
+
+
+def _as_reply(reply: Reply) -> ModelReply:
+    if isinstance(reply, ModelReply):
+        return reply
+    if isinstance(reply, str):
+        return ModelReply(text=reply, model="scripted")
+    return ModelReply(calls=(reply,) if isinstance(reply, ProposedCall) else tuple(reply), model="scripted")
+
+
+def _pick(tool: object, name: str | None) -> DeclaredTool:
+    tools = collect_tools([tool])
+    chosen = [each for each in tools if name in (None, each.name)]
+    if len(chosen) != 1:
+        raise ValueError(f"Pass `name`, as one of: {', '.join(each.name for each in tools)}.")
+    return chosen[0]

@@ -1,0 +1,57 @@
+"""What a running tool may know about its call."""
+
+import time
+from collections.abc import Callable, Collection
+from typing import Literal, overload
+
+from toolrig.tools.errors import ToolError
+from toolrig.tools.redaction import remember_secret
+from toolrig.tools.wire import ToolRequest
+
+
+class ToolContext:
+    """Given to a parameter of this type, which the model never sees."""
+
+    def __init__(
+        self,
+        request: ToolRequest,
+        *,
+        deadline: float,
+        declared_secrets: Collection[str],
+        read_secret: Callable[[str], str | None],
+    ) -> None:
+        self.caller = request.caller
+        """The owner on whose behalf the call is made."""
+        self.conversation_id = request.conversation_id
+        self.call_id = request.call_id
+        """The same on every attempt of one call, so it makes a good idempotency key for another service."""
+        self._deadline = deadline
+        self._declared_secrets = declared_secrets
+        self._read_secret = read_secret
+
+    @property
+    def remaining_seconds(self) -> float:
+        """The time left until the tool's timeout."""
+        return max(0.0, self._deadline - time.time())
+
+    @overload
+    def secret(self, name: str, *, required: Literal[True] = True) -> str: ...
+
+    @overload
+    def secret(self, name: str, *, required: bool) -> str | None: ...
+
+    def secret(self, name: str, *, required: bool = True) -> str | None:
+        """One of the tool's `secrets`. One that is not set fails the call, or is None if not `required`."""
+        if name not in self._declared_secrets:
+            raise ToolError(
+                f"Access denied: this tool did not declare the secret {name}. Add it to the tool's `secrets`."
+            )
+        if value := self._read_secret(name):
+            remember_secret(value)
+            return value
+        if required:
+            raise ToolError(
+                f"The secret {name} is not set. Set it with `toolrig secrets set {name}`, "
+                "or on a laptop as an environment variable."
+            )
+        return None

@@ -1,0 +1,41 @@
+"""Descriptions from docstrings in Google, NumPy, Sphinx or Epydoc style."""
+
+import inspect
+
+from docstring_parser import Docstring, ParseError, parse
+
+from toolrig.tools.parameters import Parameters
+from toolrig.tools.spec import Json
+
+
+def summary(docstring: str) -> str:
+    """What the docstring says of the tool itself, and of its result."""
+    parsed = _parsed(docstring)
+    parts = [(parsed.description or "").strip()]
+    if parts[0] and parsed.returns and parsed.returns.description:
+        parts.append(f"Returns: {parsed.returns.description.strip()}")
+    return "\n".join(parts)
+
+
+def described_schema(parameters: Parameters, docstring: str) -> Json:
+    """The schema with every description. `Field` comes before `Annotated`, and that before a docstring."""
+    notes = {
+        parameter.arg_name: " ".join(parameter.description.split())
+        for text in (getattr(parameters.arguments_type, "__doc__", None) or "", docstring)
+        for parameter in _parsed(text).params
+        if parameter.description
+    } | parameters.notes()
+    properties = {
+        name: {"description": notes[name], **schema} if name in notes else schema
+        for name, schema in parameters.schema["properties"].items()
+    }
+    return {**parameters.schema, "properties": properties}
+
+
+def _parsed(docstring: str) -> Docstring:
+    try:
+        return parse(docstring)
+    except (ParseError, IndexError):
+        prose = Docstring()
+        prose.short_description = inspect.cleandoc(docstring)
+        return prose

@@ -1,0 +1,35 @@
+"""Runs async tools from synchronous code."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable
+from functools import cache
+from typing import Any
+
+_starting = threading.Lock()
+
+
+def wait_for(awaitable: Awaitable[Any]) -> Any:
+    """Every call shares one loop that is never closed, so a client made in one call works in the next."""
+    with _starting:
+        loop = _loop()
+    value, error = asyncio.run_coroutine_threadsafe(_outcome(awaitable), loop).result()
+    if error:
+        raise error
+    return value
+
+
+async def _outcome(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:
+    try:
+        return await awaitable, None
+    except asyncio.CancelledError as error:
+        return None, RuntimeError("The tool's task was cancelled.").with_traceback(error.__traceback__)
+    except BaseException as error:  # Left to itself, SystemExit would stop the loop for every other call.
+        return None, error
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="toolrig-async-tools", daemon=True).start()
+    return loop
