@@ -1,0 +1,112 @@
+import { announce, byId } from "./dom.js";
+import { parseJson } from "./json.js";
+import { askForKey, currentKey } from "./key.js";
+import { basePath } from "./storage.js";
+
+// API Gateway gives up after 30 s, so a request that takes longer is on a dead connection.
+const TIMEOUT_MS = 40_000;
+const LONGEST_BACKOFF_MS = 8000;
+
+export class ApiError extends Error {
+  constructor(status, type, message, body = null) {
+    super(message);
+    Object.assign(this, { status, type, body });
+  }
+
+  /** Whether the same request may succeed later. */
+  get passing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+export const apiUrl = (path) => `${location.origin}${basePath}${path}`;
+
+/** A tag for paths: route`tools/${name}` escapes each value. */
+export const route = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+
+/** One request. On 401 it asks for a key and goes again. */
+export async function request(method, path, { body, headers, signal } = {}) {
+  for (;;) {
+    const key = currentKey();
+    const { status, answer } = await exchange(path, signal, {
+      method,
+      body: body && JSON.stringify(body),
+      headers: {
+        ...headers,
+        ...(body && { "Content-Type": "application/json" }),
+        ...(key && { Authorization: `Bearer ${key}` }),
+      },
+    });
+    // A failed run comes with a 502, but the request itself was taken.
+    if (status === 204 || (answer && status < 300) || answer?.run_id) return answer;
+    if (status !== 401) throw refusal(status, answer);
+    if (!currentKey() || currentKey() === key) await askForKey();
+  }
+}
+
+let reconnecting = 0;
+
+/** For requests that are safe to repeat: goes on through outages, and shows that it does. */
+export async function persist(method, path, { attempts = Infinity, retryPath = path, ...options } = {}) {
+  let failures = 0;
+  try {
+    for (;;) {
+      try {
+        return await request(method, failures ? retryPath : path, options);
+      } catch (error) {
+        if (!error.passing || failures + 1 >= attempts) throw error;
+        if (failures++ === 0) showConnection(+1);
+        await pause(Math.min(250 * 2 ** failures, LONGEST_BACKOFF_MS), options.signal);
+      }
+    }
+  } finally {
+    if (failures) showConnection(-1);
+  }
+}
+
+/** Waits, but no longer than until the network or the person comes back. */
+export function pause(milliseconds, signal) {
+  const over = new AbortController();
+  return new Promise((resolve) => {
+    const timer = Number.isFinite(milliseconds) && setTimeout(() => over.abort(), milliseconds);
+    const listen = (target, type) => target?.addEventListener(type, () => over.abort(), { signal: over.signal });
+    over.signal.addEventListener("abort", () => resolve(clearTimeout(timer)));
+    listen(window, "online");
+    listen(window, "focus");
+    listen(document, "visibilitychange");
+    listen(signal, "abort");
+    if (signal?.aborted) over.abort();
+  });
+}
+
+async function exchange(path, signal, init) {
+  const signals = [AbortSignal.timeout(TIMEOUT_MS), signal].filter(Boolean);
+  let response, text;
+  try {
+    response = await fetch(apiUrl(path), { ...init, cache: "no-store", signal: AbortSignal.any(signals) });
+    text = await response.text();
+  } catch {
+    signal?.throwIfAborted();
+    throw new ApiError(0, "unreachable", "The server cannot be reached. Check the connection and try again.");
+  }
+  signal?.throwIfAborted();
+  try {
+    return { status: response.status, answer: parseJson(text) };
+  } catch {
+    return { status: response.status, answer: null };
+  }
+}
+
+function refusal(status, answer) {
+  // API Gateway's own errors are `{"message"}`; a proxy's may be anything.
+  const detail = typeof answer?.message === "string" ? `: ${answer.message}` : ".";
+  const message = answer?.error?.message ?? `The server gave an unexpected answer (HTTP ${status})${detail}`;
+  return new ApiError(status, answer?.error?.type ?? "http_error", message, answer);
+}
+
+function showConnection(change) {
+  const badge = byId("connection");
+  reconnecting += change;
+  if (badge.hidden && reconnecting) announce("The connection was lost. Reconnecting.");
+  badge.hidden = !reconnecting;
+}

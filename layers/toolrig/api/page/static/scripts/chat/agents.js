@@ -1,0 +1,50 @@
+// The choice of agent, and the server's notice about its model.
+
+import { persist } from "../api.js";
+import { byId, el, fill } from "../dom.js";
+import { thisDevice, thisTab } from "../storage.js";
+
+const select = byId("agent");
+let wanted = thisTab.get("agent");
+
+export async function loadAgents() {
+  let agents, notice;
+  try {
+    ({ agents, notice } = await persist("GET", "agents", { attempts: 4 }));
+  } catch {
+    // Messages still go to the default agent, and sending one shows what is wrong.
+    return;
+  }
+  const option = ({ name, description }) =>
+    el("option", { value: name, title: description, selected: name === "default" }, name);
+  fill(select, agents.map(option));
+  byId("agent-choice").hidden = agents.length < 2;
+  chooseAgent(wanted);
+  if (notice && thisDevice.get("notice") !== notice) showNotice(notice);
+}
+
+/** Undefined leaves the choice to the server. */
+export const chosenAgent = () => select.value || undefined;
+
+export function chooseAgent(name) {
+  wanted = name;
+  if ([...select.options].some((option) => option.value === name)) select.value = name;
+  select.title = select.selectedOptions[0]?.title ?? "";
+}
+
+select.addEventListener("change", () => {
+  chooseAgent(select.value);
+  thisTab.set("agent", select.value);
+});
+
+function showNotice(notice) {
+  // The same words go to the terminal, with commands between backticks.
+  fill(byId("notice-text"), notice.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+  byId("notice").hidden = false;
+  thisDevice.set("notice", notice);
+}
+
+byId("dismiss-notice").addEventListener("click", () => {
+  byId("notice").hidden = true;
+  byId("title").focus();
+});

@@ -1,0 +1,88 @@
+// The box that a message is typed in, and its buttons.
+
+import { announce, byId } from "../dom.js";
+import { thisTab } from "../storage.js";
+
+const input = byId("message");
+const send = byId("send");
+const cancel = byId("cancel");
+const hint = byId("composer-hint");
+
+const KEYS = "Enter sends, Shift+Enter adds a line";
+const STATES = {
+  idle: { placeholder: "Write a message", hint: KEYS, open: true },
+  loading: { placeholder: "Write a message", hint: "Loading the conversation…" },
+  sending: { placeholder: "Write your next message", hint: "Sending…" },
+  running: { placeholder: "Write your next message", hint: "You can send once this run ends", cancels: true },
+  needs_input: { placeholder: "Write your answer", hint: KEYS, open: true, cancels: true },
+  needs_approval: { placeholder: "Write your next message", hint: "Approve or deny the call first", cancels: true },
+};
+
+let state = STATES.idle;
+let place = null;
+let composing = false;
+
+export function startComposer({ onSend, onCancel }) {
+  byId("composer").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const text = input.value.trim();
+    if (text && !state.open) announce(state.hint);
+    if (!text || !state.open) return;
+    input.value = "";
+    keepDraft(place, "");
+    onSend(text);
+    focusComposer();
+  });
+  cancel.addEventListener("click", onCancel);
+  input.addEventListener("input", () => keepDraft(place, input.value));
+  input.addEventListener("compositionstart", () => (composing = true));
+  input.addEventListener("compositionend", () => (composing = false));
+  input.addEventListener("blur", () => (composing = false));
+  input.addEventListener("keydown", (event) => {
+    // Safari ends the composition before the keydown of the Enter that ended it; only keyCode 229 tells.
+    const forIme = composing || event.isComposing || event.keyCode === 229;
+    if (event.key !== "Enter" || event.shiftKey || forIme) return;
+    event.preventDefault();
+    byId("composer").requestSubmit();
+  });
+}
+
+/** Each conversation has its own unsent text. */
+export function openDraft(conversationId) {
+  place = conversationId;
+  input.value = thisTab.get("drafts")?.[place] ?? "";
+}
+
+/** A new conversation has got its id; whatever was typed meanwhile belongs to it. */
+export function moveDraft(conversationId) {
+  keepDraft(place, "");
+  place = conversationId;
+  keepDraft(place, input.value);
+}
+
+/** Gives back a message that could not be sent, ahead of anything typed since. */
+export function restoreDraft(conversationId, text) {
+  keepDraft(conversationId, [text, thisTab.get("drafts")?.[conversationId]].filter(Boolean).join("\n\n"));
+  if (conversationId === place) openDraft(place);
+}
+
+export function showComposer(status, cancelling) {
+  state = STATES[status] ?? STATES.idle;
+  if (!state.cancels && document.activeElement === cancel) focusComposer();
+  input.placeholder = state.placeholder;
+  hint.textContent = state.hint;
+  hint.classList.toggle("keys", state.hint === KEYS);
+  send.ariaDisabled = !state.open;
+  cancel.hidden = !state.cancels;
+  cancel.ariaDisabled = cancelling;
+  cancel.lastElementChild.textContent = cancelling ? "Cancelling…" : "Cancel run";
+}
+
+/** Not on a touch screen, where it would raise the keyboard over the conversation. */
+export function focusComposer() {
+  if (!matchMedia("(pointer: coarse)").matches) input.focus();
+}
+
+function keepDraft(conversationId, text) {
+  thisTab.set("drafts", { ...thisTab.get("drafts"), [conversationId]: text || undefined });
+}

@@ -1,0 +1,162 @@
+// One run in the transcript. It only ever grows, so focus, selection and open cards survive new events.
+
+import { el, fill } from "../dom.js";
+import { reveal, shorten } from "../format.js";
+import { icon } from "../icons.js";
+import { markdown } from "../markdown.js";
+import { copyButton, textBlock } from "../values.js";
+import { CallCard } from "./call-card.js";
+import { runSummary, timeline } from "./timeline.js";
+
+// These are shown as what the agent says, and get a card only when they fail.
+const SPEAKING_TOOLS = ["say_to_user", "ask_user", "exit"];
+const OPEN_CARDS = 8;
+const LONGEST_ANNOUNCEMENT = 1000;
+
+const speaker = (name) => el("span.visually-hidden", {}, `${name}: `);
+
+export const userMessage = (text) =>
+  el("div.from-user", { dir: "auto" }, speaker("You"), text.length > 2000 ? textBlock(text, { kind: "prose" }) : reveal(text));
+
+export class RunView {
+  #items = el("div.run-items");
+  #draft = el("div.from-agent.draft", { hidden: true });
+  #working = el("p.working", { hidden: true });
+  #foot = el("div.run-foot", { hidden: true });
+  #summary = el("span.hint");
+  #steps = el("div");
+  #timeline = el("details.timeline", { ontoggle: () => this.#drawTimeline() });
+  #events = [];
+  #calls = new Map();
+  #unfinished = new Set();
+  #said = [];
+  #draftText = "";
+  #cards = 0;
+  status = "running";
+  cancelling = false;
+
+  constructor(decide) {
+    this.decide = decide;
+    fill(this.#timeline, el("summary", {}, icon("chevron"), "Timeline", this.#summary), this.#steps);
+    this.element = el("div.run", {}, this.#items, this.#draft, this.#working, fill(this.#foot, this.#timeline));
+  }
+
+  /** Shows an event, and gives what a screen reader should hear about it, if anything. */
+  apply(event) {
+    const call = this.#calls.get(event.call_id);
+    this.#events.push(event);
+    this.status = event.type === "pause" || event.type === "end" ? event.status : "running";
+    switch (event.type) {
+      case "message":
+      case "answer":
+        call?.slot.firstChild?.classList.remove("open");
+        return void this.#items.append(userMessage(event.text));
+      case "reply":
+        return event.text?.trim() && this.#say(this.#slot(), event.text);
+      case "call":
+        return this.#addCall(event);
+      case "dispatch":
+        return call?.card?.dispatch();
+      case "question":
+        return this.#ask(call);
+      case "hold":
+        this.#cardOf(call).hold(event);
+        return `${call.name} needs your approval.`;
+      case "decision":
+        return call?.card?.decision(event);
+      case "result":
+        return this.#finishCall(call, event);
+      case "cancel":
+        return void (this.cancelling = true);
+      case "end":
+        return this.#end(event);
+    }
+  }
+
+  /** Call after a batch of events, with the text being written. */
+  settle(draftText = "") {
+    const thinking = this.status === "running" && !this.#unfinished.size;
+    const text = thinking ? draftText : "";
+    if (text !== this.#draftText) fill(this.#draft, text && markdown(text));
+    this.#draftText = text;
+    this.#draft.hidden = !text.trim();
+
+    const doing = this.cancelling ? "Stopping at the next step…" : thinking && this.#draft.hidden ? "Working…" : "";
+    if (doing !== this.#working.textContent) fill(this.#working, icon("spinner"), doing);
+    this.#working.hidden = !doing;
+
+    this.#foot.hidden = !this.#events.some(({ type }) => type === "reply" || type === "end");
+    this.#summary.textContent = runSummary(this.#events, this.#cards);
+    this.#drawTimeline();
+  }
+
+  #drawTimeline() {
+    if (this.#timeline.open) fill(this.#steps, timeline(this.#events));
+  }
+
+  #slot() {
+    return this.#items.appendChild(el("div.slot"));
+  }
+
+  #say(slot, text) {
+    const content = markdown(text);
+    this.#said.push(text.trim());
+    fill(slot, el("div.from-agent", {}, speaker("Agent"), content));
+    return shorten(content.innerText, LONGEST_ANNOUNCEMENT);
+  }
+
+  #ask(call) {
+    const text = String(call.arguments?.message ?? "");
+    const content = markdown(text);
+    this.#said.push(text.trim());
+    // It goes last, below the calls beside it, where its answer will follow.
+    fill(call.slot, el("div.question.open", {}, el("p.question-label", {}, icon("question"), "Question"), content));
+    this.#items.append(call.slot);
+    return `The agent asks: ${shorten(content.innerText, LONGEST_ANNOUNCEMENT)}`;
+  }
+
+  #addCall(event) {
+    const call = { ...event, slot: this.#slot() };
+    this.#calls.set(event.call_id, call);
+    this.#unfinished.add(event.call_id);
+    if (SPEAKING_TOOLS.includes(event.name)) return null;
+    this.#cardOf(call);
+    return `Calling ${event.name}.`;
+  }
+
+  #cardOf(call) {
+    if (!call.card) {
+      call.card = new CallCard(call, { open: this.#cards++ < OPEN_CARDS, decide: this.decide });
+      fill(call.slot, call.card.element);
+    }
+    return call.card;
+  }
+
+  #finishCall(call, result) {
+    this.#unfinished.delete(result.call_id);
+    if (!call.card && call.slot.firstChild) return call.slot.firstChild.classList.remove("open");
+    if (!call.card && result.ok) return call.name === "say_to_user" && this.#say(call.slot, String(call.arguments.message));
+    this.#cardOf(call).result(result);
+    return `${call.name}: ${call.card.state === "unknown" ? "outcome unknown" : call.card.state}.`;
+  }
+
+  #end({ status, response, error }) {
+    this.cancelling = false;
+    this.#unfinished.clear();
+    if (status === "cancelled") {
+      this.#items.append(el("p.ending", {}, icon("ban"), "Run cancelled."));
+      return "Run cancelled.";
+    }
+    if (status === "failed") {
+      const why = reveal(error?.message ?? response);
+      const text = el("div", {}, el("strong", {}, "The run failed"), el("p", {}, why), error?.type && el("code", {}, error.type));
+      this.#items.append(el("div.failure", {}, icon("warning"), text));
+      return `The run failed. ${why}`;
+    }
+    this.#foot.append(copyButton("Copy the answer", response));
+    // A run that ends without an answer of its own gives what it has already said.
+    const squeeze = (text) => text.replace(/\s+/g, "");
+    const rest = this.#said.reduceRight((text, said) => (text.endsWith(squeeze(said)) ? text.slice(0, text.length - squeeze(said).length) : text), squeeze(response));
+    return rest && this.#say(this.#slot(), response);
+  }
+}

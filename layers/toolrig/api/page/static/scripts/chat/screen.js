@@ -1,0 +1,174 @@
+// The open conversation: follows its events, and sends what the person does.
+
+import { persist, route } from "../api.js";
+import { announce, byId, el, fill } from "../dom.js";
+import { shorten } from "../format.js";
+import { showTitle } from "../heading.js";
+import { addConversation } from "../sidebar.js";
+import { chooseAgent, chosenAgent } from "./agents.js";
+import { focusComposer, moveDraft, openDraft, restoreDraft, showComposer, startComposer } from "./composer.js";
+import { Feed } from "./feed.js";
+import { deliver, takeInterrupted } from "./outbox.js";
+import { RunView, userMessage } from "./run.js";
+import { keepInView, scrollToLatest } from "./scrolling.js";
+
+const ATTEMPTS = 3;
+const problem = byId("chat-error");
+let current = null;
+
+startComposer({ onSend: (text) => current.say(text), onCancel: () => current.cancel() });
+
+export function showChat(id, signal) {
+  current = new Conversation(id, signal);
+  openDraft(id);
+  focusComposer();
+  const interrupted = takeInterrupted(id);
+  if (interrupted) current.send(interrupted);
+}
+
+class Conversation {
+  #feed = new Feed();
+  #runs = new Map();
+  #past = el("div.runs");
+  #unsent = el("div.unsent");
+  #title = null;
+  /** The message on its way, from Send until an event shows it: `{ text, accepted }`. */
+  #sending = null;
+
+  constructor(id, signal) {
+    this.id = id;
+    this.signal = signal;
+    this.status = id ? "loading" : "idle";
+    problem.textContent = "";
+    fill(byId("transcript"), this.#past, this.#unsent);
+    scrollToLatest();
+    this.#show();
+    if (id) this.#follow();
+  }
+
+  say(message) {
+    const agent = this.status === "needs_input" ? undefined : chosenAgent();
+    return this.send({ message, conversation_id: this.id ?? undefined, agent });
+  }
+
+  async send(body) {
+    const sending = (this.#sending = { text: body.message, accepted: false });
+    problem.textContent = "";
+    fill(this.#unsent, userMessage(body.message));
+    this.#show();
+    scrollToLatest();
+    try {
+      const run = await deliver(body);
+      sending.accepted = true;
+      if (!this.id) this.#adopt(run.conversation_id, body.message);
+    } catch (error) {
+      // Its event may have come though the answer to the request did not.
+      if (this.#sending !== sending) return;
+      this.#endSending();
+      restoreDraft(this.id, body.message);
+      this.#report(`Not sent. ${error.message}`);
+    }
+    this.#feed.refresh();
+  }
+
+  async cancel() {
+    try {
+      await this.#post(route`conversations/${this.id}/cancel`);
+    } catch (error) {
+      this.#report(`Not cancelled. ${error.message}`);
+    }
+  }
+
+  #decide = (callId, approved, reason) =>
+    this.#post(route`conversations/${this.id}/approvals/${callId}`, { approved, reason: reason || undefined, wait: 0 });
+
+  async #post(path, body) {
+    problem.textContent = "";
+    try {
+      await persist("POST", path, { body, attempts: ATTEMPTS });
+    } finally {
+      this.#feed.refresh();
+    }
+  }
+
+  #adopt(id, title) {
+    this.id = id;
+    if (!this.signal.aborted) {
+      history.replaceState(null, "", route`#/c/${id}`);
+      moveDraft(id);
+      this.#follow();
+    }
+    addConversation({ conversation_id: id, title, created_at: Date.now() / 1000 });
+  }
+
+  async #follow() {
+    try {
+      await this.#feed.follow(this.id, (page) => this.#take(page), this.signal);
+    } catch (error) {
+      if (error.type === "unknown_conversation") {
+        history.replaceState(null, "", "#/");
+        showChat(null, this.signal);
+      }
+      current.#report(error.message);
+    }
+  }
+
+  #take({ events, status, draft, more }) {
+    const live = this.status !== "loading";
+    const focused = this.#past.contains(document.activeElement) ? document.activeElement : null;
+    const touched = new Set([this.#runs.get(draft?.run_id), [...this.#runs.values()].at(-1)]);
+    for (const event of events) {
+      const run = this.#run(event.run_id);
+      const news = run.apply(event);
+      touched.add(run);
+      if (news && live) announce(news);
+      if (event.type === "message") {
+        this.#title ??= shorten(event.text, 120);
+        chooseAgent(event.agent ?? "default");
+      }
+      if (live && ["message", "answer"].includes(event.type) && event.text === this.#sending?.text) this.#endSending();
+    }
+    for (const run of touched) run?.settle(run === this.#runs.get(draft?.run_id) ? draft.text : "");
+    if (!more) {
+      this.status = status;
+      if (this.#sending?.accepted) this.#endSending();
+    }
+    if (focused && !focused.isConnected) this.#focusNext();
+    this.#show();
+    keepInView();
+  }
+
+  /** The buttons that had the focus have gone. Never Approve: a held key would approve the next call unseen. */
+  #focusNext() {
+    const nextCall = this.#past.querySelector("[data-state=held] summary");
+    if (nextCall) nextCall.focus();
+    else focusComposer();
+  }
+
+  #run(id) {
+    if (!this.#runs.has(id)) {
+      this.#runs.set(id, new RunView(this.#decide));
+      this.#past.append(this.#runs.get(id).element);
+    }
+    return this.#runs.get(id);
+  }
+
+  #endSending() {
+    this.#sending = null;
+    fill(this.#unsent);
+  }
+
+  #report(message) {
+    if (this.signal.aborted) return;
+    problem.textContent = message;
+    this.#show();
+  }
+
+  #show() {
+    if (this.signal.aborted) return;
+    const cancelling = [...this.#runs.values()].some((run) => run.cancelling);
+    byId("welcome").hidden = Boolean(this.id || this.#sending);
+    showComposer(this.#sending ? "sending" : this.status, cancelling);
+    showTitle(this.#title ?? (this.status === "loading" ? "Conversation" : "New conversation"), this.status.startsWith("needs_"));
+  }
+}

@@ -1,0 +1,86 @@
+// A run as a waterfall: what took how long, and what ran side by side.
+
+import { el } from "../dom.js";
+import { count, duration, reveal } from "../format.js";
+import { stateOfResult } from "./call-card.js";
+
+const MOMENTS = { release: "Handed over", cancel: "Cancel requested" };
+// A person may take a day. Their time gets at most this share of the width that the work gets.
+const WIDEST_PAUSE = 0.3;
+
+export function runSummary(events, toolCalls) {
+  const replies = events.filter(({ type }) => type === "reply");
+  const tokens = sum(replies.map((reply) => (reply.input_tokens ?? 0) + (reply.output_tokens ?? 0)));
+  const worked = duration(1000 * workedSeconds(events));
+  return [worked, toolCalls && count(toolCalls, "tool call"), tokens && count(tokens, "token")].filter(Boolean).join(" · ");
+}
+
+export function timeline(events) {
+  const place = scale(events);
+  const row = ({ label, detail, kind, start, end }) => {
+    const bar = el("span.bar", { "data-kind": kind });
+    bar.style.setProperty("--from", place(start));
+    bar.style.setProperty("--to", place(end ?? Infinity));
+    const time = kind === "moment" ? "" : end === undefined ? "…" : duration(1000 * (end - start));
+    const name = el("span.step-name", {}, reveal(label), detail && el("span.hint", {}, ` ${detail}`));
+    name.title = name.textContent;
+    return el("li", {}, name, el("span.track", {}, bar), el("span.step-time", {}, time));
+  };
+  const rows = steps(events).map(row);
+  return rows.length ? el("ol.steps", {}, rows) : el("p.steps.hint", {}, "No step has finished.");
+}
+
+function steps(events) {
+  const found = [];
+  const names = new Map();
+  const open = new Map();
+  const begin = (event, label, kind) => {
+    close(event);
+    open.set(event.call_id, found[found.push({ label, kind, start: event.at }) - 1]);
+  };
+  const close = (event, changes) => {
+    Object.assign(open.get(event.call_id) ?? {}, { end: event.at }, changes);
+    open.delete(event.call_id);
+  };
+
+  for (const event of events) {
+    const { type, at, call_id } = event;
+    const began = at - (event.duration_ms ?? 0) / 1000;
+    if (type === "call") names.set(call_id, event.name);
+    else if (type === "reply") found.push({ label: "Model", detail: event.model, kind: "model", start: began, end: at });
+    else if (type === "dispatch") begin(event, names.get(call_id), "running");
+    else if (type === "question") begin(event, "Waiting for an answer", "person");
+    else if (type === "hold") begin(event, "Waiting for approval", "person");
+    else if (type === "answer" || type === "decision") close(event);
+    else if (type === "result") close(event, open.get(call_id)?.kind === "running" && finished(event, open.get(call_id)));
+    else if (event.takeover) found.push({ label: "Taken over", kind: "moment", start: at, end: at });
+    else if (type in MOMENTS) found.push({ label: MOMENTS[type], kind: "moment", start: at, end: at });
+  }
+  return found;
+}
+
+function finished(result, { start }) {
+  const kind = stateOfResult(result);
+  const detail = { failed: "failed", unknown: "outcome unknown", skipped: "not run" }[kind];
+  // Results that arrive together are journaled together, so the entry's time can be later than the call's end.
+  return { kind, detail, end: result.duration_ms == null ? result.at : start + result.duration_ms / 1000 };
+}
+
+const pauses = (events) =>
+  events.flatMap((event, index) => (event.type === "pause" && events[index + 1] ? [[event.at, events[index + 1].at]] : []));
+
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+const workedSeconds = (events) =>
+  Math.max(0, events.at(-1).at - events[0].at - sum(pauses(events).map(([from, to]) => to - from)));
+
+/** From a time to a position between 0 and 1. */
+function scale(events) {
+  const rests = pauses(events);
+  const widest = WIDEST_PAUSE * workedSeconds(events);
+  const skipped = (time, from, to) =>
+    to - from > widest ? (Math.min(Math.max(time, from), to) - from) * (1 - widest / (to - from)) : 0;
+  const elapsed = (time) => time - events[0].at - sum(rests.map(([from, to]) => skipped(time, from, to)));
+  const total = elapsed(events.at(-1).at) || 1;
+  return (time) => Math.min(Math.max(elapsed(time) / total, 0), 1);
+}

@@ -1,0 +1,26 @@
+export function duration(milliseconds) {
+  if (milliseconds < 999.5) return `${Math.round(milliseconds)} ms`;
+  if (milliseconds < 59_950) return `${(milliseconds / 1000).toFixed(1)} s`;
+  const seconds = Math.round(milliseconds / 1000);
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor((seconds % 3600) / 60)} min`;
+}
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export const shorten = (text, length) => (text.length > length ? `${head(text, length)}…` : text);
+
+/** The first `length` code units, never ending in half a character. */
+export const head = (text, length) => text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
+
+const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
+const FLAG = /(\u{1f3f4}[\u{e0061}-\u{e007a}]{4,6}\u{e007f})/u;
+
+/** Spells out characters that hide or reorder text, so that what a person approves is what they read. */
+export function reveal(text) {
+  const spell = (character) => `\\u${character.codePointAt(0).toString(16).padStart(4, "0")}`;
+  return text
+    .split(FLAG)
+    .map((part, index) => (index % 2 ? part : part.replace(UNSEEN, spell)))
+    .join("");
+}

@@ -1,0 +1,95 @@
+// One tool: its form, and the result of calling it with no model.
+
+import { request, route } from "../api.js";
+import { announce, button, el, fill } from "../dom.js";
+import { duration, shorten } from "../format.js";
+import { icon } from "../icons.js";
+import { cardRow, textBlock, valueBlock } from "../values.js";
+import { argumentFields, field } from "./fields.js";
+
+export function toolForm(tool) {
+  const fields = argumentFields(tool.parameters);
+  const raw = field({ type: "object" }, { name: "Arguments", required: true });
+  const run = el("button.button.primary", { type: "submit" }, "Run tool");
+  const outcome = el("div.outcome");
+  let active = fields;
+
+  if (!fields.element.children.length) fields.element.append(el("p.hint", {}, "This tool names no arguments."));
+  raw.element.hidden = true;
+  const mode = button("button.quiet", () => {
+    if (active === fields) raw.element.querySelector("textarea").value = JSON.stringify(fields.read([]), null, 2);
+    active = active === fields ? raw : fields;
+    fields.element.hidden = active !== fields;
+    raw.element.hidden = active !== raw;
+    fill(mode, active === raw ? "Back to the form" : "Edit as JSON");
+  }, "Edit as JSON");
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (run.ariaDisabled === "true") return;
+    const problems = [];
+    const values = active.read(problems);
+    if (problems.length) return problems[0].focus();
+
+    run.ariaDisabled = true;
+    fill(outcome, el("p.working", {}, icon("spinner"), "Running…"));
+    const started = performance.now();
+    const result = await call(tool.name, values);
+    run.ariaDisabled = false;
+    fill(outcome, resultCard(result, performance.now() - started)).scrollIntoView({ block: "nearest" });
+    announce(result.ok ? `Done. ${shorten(result.text, 300)}` : `Failed. ${result.error.message}`);
+  }
+
+  const onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
+  };
+  return el(
+    "div.tool-page",
+    {},
+    el("a.back.narrow-only", { href: "#/tools" }, icon("back"), "All tools"),
+    el("h2", { tabindex: -1 }, tool.name),
+    el("p.description", {}, tool.description),
+    el(
+      "form",
+      { onsubmit, onkeydown, novalidate: true },
+      fields.element,
+      raw.element,
+      el("div.form-actions", {}, run, mode, el("span.hint", {}, "Runs the real tool, with no model.")),
+    ),
+    outcome,
+  );
+}
+
+// Never retried: nothing here says that the tool is safe to run twice.
+async function call(name, values) {
+  try {
+    return await request("POST", route`tools/${name}`, { body: values });
+  } catch (error) {
+    const unsure = error.status === 0 || (error.status >= 500 && error.type === "http_error");
+    const message = "No answer came back, so the tool may or may not have run. Check before running it again.";
+    return { ok: false, error: unsure ? { type: "outcome_unknown", message } : error };
+  }
+}
+
+function resultCard(result, milliseconds) {
+  const state = result.ok ? "done" : result.error.type === "outcome_unknown" ? "unknown" : "failed";
+  const [picture, label] = { done: ["check", "Done"], unknown: ["warning", "Outcome unknown"], failed: ["cross", "Failed"] }[state];
+  const head = el(
+    "div.card-head",
+    {},
+    icon(picture),
+    el("span.card-title", {}, label),
+    el("span.card-preview", {}, result.error?.type),
+    el("span.card-time", {}, duration(milliseconds)),
+  );
+  if (!result.ok) return el("div.card", { "data-state": state }, head, cardRow("Error", textBlock(result.error.message)));
+  const data = JSON.stringify(result.data ?? null);
+  const addsNothing = result.data == null || result.data === result.text || data === result.text;
+  return el(
+    "div.card",
+    { "data-state": state },
+    head,
+    cardRow("Result", textBlock(result.text), result.text),
+    addsNothing ? null : cardRow("Data", valueBlock(result.data), data),
+  );
+}

@@ -1,0 +1,61 @@
+// Arguments and results, shown exactly as they are.
+
+import { announce, button, el, fill } from "./dom.js";
+import { count, head, reveal } from "./format.js";
+import { icon } from "./icons.js";
+import { isObject } from "./json.js";
+
+const PREVIEW_CHARACTERS = 1200;
+const PREVIEW_LINES = 12;
+
+export function copyButton(label, text) {
+  const control = el("button.icon-button.copy", { type: "button", "aria-label": label, title: label }, icon("copy"));
+  control.hidden = !navigator.clipboard;
+  control.addEventListener("click", async () => {
+    const copied = await navigator.clipboard.writeText(text).then(() => true, () => false);
+    announce(copied ? "Copied." : "The browser did not allow copying.");
+    fill(control, icon(copied ? "check" : "cross"));
+    setTimeout(() => fill(control, icon("copy")), 1500);
+  });
+  return control;
+}
+
+/** Plain text. A long one shows its start until asked, unless `whole`. */
+export function textBlock(text, { whole = false, kind = "text" } = {}) {
+  const start = head(text, PREVIEW_CHARACTERS).split("\n", PREVIEW_LINES).join("\n");
+  const block = el(`pre.value.${kind}`);
+  if (whole || !text.slice(start.length).trim()) return fill(block, reveal(text));
+
+  let open = true;
+  const toggle = button("link-button", () => {
+    open = !open;
+    fill(block, reveal(open ? text : `${start}…`));
+    fill(toggle, open ? "Show less" : `Show all ${count(text.length, "character")}`);
+    toggle.ariaExpanded = open;
+    block.classList.toggle("tall", open);
+    block.tabIndex = open ? 0 : -1;
+  });
+  toggle.click();
+  return el("div", {}, block, toggle);
+}
+
+export function argumentList(values, { whole = false } = {}) {
+  // A model can send arguments that are not an object, or not JSON at all.
+  if (!isObject(values)) return valueBlock(values ?? null, whole);
+  const rows = Object.entries(values).map(([name, value]) =>
+    el("div", {}, el("dt", {}, reveal(name)), el("dd", {}, valueBlock(value, whole))),
+  );
+  return rows.length ? el("dl.arguments", {}, rows) : el("p.hint", {}, "None");
+}
+
+export function valueBlock(value, whole = false) {
+  if (typeof value === "string") return textBlock(value, { whole, kind: "string" });
+  const line = JSON.stringify(value);
+  return textBlock(line.length <= 60 ? line : JSON.stringify(value, null, 2), { whole, kind: "literal" });
+}
+
+/** A labelled row of a card. */
+export function cardRow(label, content, copyText) {
+  const copy = copyText ? copyButton(`Copy ${label.toLowerCase()}`, copyText) : null;
+  return el("div.card-row", {}, el("span.card-label", {}, label), el("div.card-value", {}, content), copy);
+}
