@@ -1,6 +1,5 @@
 """What a tool says about itself: the content of its registry row."""
 
-import hashlib
 import json
 import re
 from dataclasses import dataclass, fields
@@ -30,6 +29,8 @@ class ToolSpec:
     memory: int = 256
     secrets: tuple[str, ...] = ()
     policies: tuple[Any, ...] = ()
+    environment: tuple[str, ...] = ()
+    """Names of the plain settings that the tool reads from its environment."""
     examples: tuple[Json, ...] = ()
     """Each is `{"request": str, "arguments": {...}}`."""
     foreign: bool = False
@@ -42,6 +43,8 @@ class ToolSpec:
     @cached_property
     def digest(self) -> str:
         """Changes whenever the description does, so it also serves as a cache key."""
+        import hashlib  # A tool's cold start has no need of it.
+
         return hashlib.sha256(json.dumps(self.describe()).encode()).hexdigest()[:32]
 
     def describe(self) -> Json:

@@ -1,0 +1,219 @@
+"""What callers write: messages, answers, decisions, cancels and tombstones."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from toolrig.agent import facts as f
+from toolrig.agent.caller import Caller
+from toolrig.agent.definition import DEFAULT_AGENT
+from toolrig.agent.entry import Entry, random_id
+from toolrig.agent.errors import Busy, Forbidden, InvalidRequest, KeyReused, NotFound, TooLarge
+from toolrig.agent.ledger import Ledger, LostSequence
+from toolrig.agent.ports import Alarm, Clock, Journal, Watchdog
+from toolrig.agent.reading import find_call, find_run, open_ledger
+from toolrig.agent.state import RunState
+from toolrig.agent.views import Run, view_run
+
+MAX_MESSAGE_CHARS = 100_000
+MAX_REASON_CHARS = 2_000
+MAX_KEY_CHARS = 256
+MAX_WAITING = 1_000
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    message: str
+    conversation_id: str | None = None
+    agent: str | None = None
+    idempotency_key: str | None = None
+    correlation_id: str | None = None
+    stream: bool = False
+    queued: bool = False
+    """It came by queue: it waits for a busy conversation, and its run's results are published."""
+
+    def __post_init__(self) -> None:
+        if not self.message.strip():
+            raise InvalidRequest("invalid_request", "The message is empty.")
+        _check_text("The message", self.message, MAX_MESSAGE_CHARS)
+        for name in ("conversation_id", "agent", "idempotency_key", "correlation_id"):
+            _check_text(name, getattr(self, name), MAX_KEY_CHARS)
+
+
+@dataclass(frozen=True)
+class Accepted:
+    run: Run
+    entry: Entry | None
+    """None for a repeat, which writes nothing."""
+
+
+class Intake:
+    def __init__(
+        self,
+        journal: Journal,
+        watchdog: Watchdog,
+        clock: Clock,
+        *,
+        watchdog_delay: float,
+        agent_names: Callable[[], Collection[str]],
+    ) -> None:
+        self._journal, self._watchdog, self._clock = journal, watchdog, clock
+        self._watchdog_delay = watchdog_delay
+        self._agent_names = agent_names
+
+    def send(self, caller: Caller, request: ChatRequest) -> Accepted:
+        key = request.idempotency_key and _hash(caller.owner, request.idempotency_key)
+        digest = key and _hash(request.message, request.conversation_id, request.agent)
+        if request.conversation_id is not None:
+            ledger = self._open(caller, request.conversation_id)
+        else:
+            # Not read first: nearly always it is new, and a repeat loses the first sequence number.
+            ledger = Ledger(
+                self._journal, self._clock, new_conversation_id(caller.owner, request.idempotency_key)
+            )
+        while True:
+            if ledger.state.tombstone:
+                raise NotFound("conversation_deleted", "That conversation was deleted.")
+            if key and ledger.entries and (repeat := self._repeat(ledger, key, digest)):
+                return repeat
+            fact = self._request_fact(ledger, caller, request, key or None, digest or None)
+            with suppress(LostSequence):
+                return self._accept(ledger, fact)
+
+    def decide(
+        self, caller: Caller, conversation_id: str, call_id: str, approved: bool, reason: str | None
+    ) -> Accepted:
+        """The first decision wins. Sending it again changes nothing; the opposite one is refused."""
+        _check_text("The reason", reason, MAX_REASON_CHARS)
+        ledger = self._open(caller, conversation_id)
+        while True:
+            run, call = find_call(ledger, call_id)
+            if call.decision and call.decision.approved == approved:
+                return Accepted(view_run(conversation_id, run), None)
+            if call.decision:
+                raise Busy(
+                    "not_pending", f"That call was already {'approved' if call.approved else 'denied'}."
+                )
+            if not call.awaits_approval or run.cancelled:
+                raise Busy("not_pending", "That call is not waiting for approval.")
+            if approved and not caller.may_use(call.call.name):
+                raise Forbidden("out_of_scope", f"This key's scope does not include {call.call.name}.")
+            with suppress(LostSequence):
+                return self._accept(
+                    ledger, f.Decision(run_id=run.run_id, call_id=call_id, approved=approved, reason=reason)
+                )
+
+    def cancel(self, caller: Caller, conversation_id: str) -> Accepted:
+        """Cancels the run that is current now. One that has ended is left as it is."""
+        ledger = self._open(caller, conversation_id)
+        run_id = _latest(ledger).run_id
+        while True:
+            run = find_run(ledger, run_id)
+            if run.finished or run.cancelled:
+                return Accepted(view_run(conversation_id, run), None)
+            with suppress(LostSequence):
+                return self._accept(ledger, f.Cancel(run_id=run_id))
+
+    def delete(self, caller: Caller, conversation_id: str) -> None:
+        ledger = self._open(caller, conversation_id)
+        while not ledger.state.tombstone:
+            with suppress(LostSequence):
+                self.bury(ledger)
+
+    def bury(self, ledger: Ledger) -> None:
+        """Makes a conversation unreachable; a worker then erases it. Raises LostSequence if it has moved on."""
+        if not ledger.state.settled or ledger.state.waiting:
+            raise Busy(
+                "conversation_busy", "The conversation is still running. Cancel it, or wait, then delete it."
+            )
+        self._append(ledger, f.Tombstone())
+
+    def _repeat(self, ledger: Ledger, key: str, digest: str | None) -> Accepted | None:
+        entry = next((e for e in ledger.entries if e.request and e.request.key == key), None)
+        if (
+            entry is None
+            and ledger.entries[0].seq > 1
+            and (seq := self._journal.find_key(ledger.conversation_id, key))
+        ):
+            entry = self._journal.read(ledger.conversation_id, seq - 1, 1)[0]
+        if entry is None or entry.request is None:
+            return None
+        if entry.request.digest != digest:
+            raise KeyReused(
+                "idempotency_key_reused", "This idempotency key was already used with another body."
+            )
+        if entry.seq >= ledger.next_seq:
+            ledger.catch_up()
+        return Accepted(view_run(ledger.conversation_id, find_run(ledger, entry.request.run_id)), None)
+
+    def _request_fact(
+        self, ledger: Ledger, caller: Caller, request: ChatRequest, key: str | None, digest: str | None
+    ) -> f.Request:
+        if request.agent not in (None, DEFAULT_AGENT) and request.agent not in (names := self._agent_names()):
+            message = f"There is no agent named {request.agent!r}. There are: {', '.join(sorted(names))}."
+            raise InvalidRequest("unknown_agent", message)
+        common: dict[str, Any] = {
+            "text": request.message,
+            "owner": caller.owner,
+            "scope": list(caller.tools),
+            "key": key,
+            "digest": digest,
+            "correlation_id": request.correlation_id,
+            "queued": request.queued,
+            "stream": request.stream,
+        }
+        active, latest = ledger.state.active, ledger.state.latest
+        if active and active.status == "needs_input":
+            return f.Answer(run_id=active.run_id, call_id=active.open_calls[0].call.call_id, **common)
+        if active and (not request.queued or len(ledger.state.waiting) >= MAX_WAITING):
+            doing = "awaits an approval" if active.status == "needs_approval" else "is still running"
+            raise Busy("conversation_busy", f"The conversation {doing}. Finish or cancel that run first.")
+        return f.Message(
+            run_id=random_id(f"run_{ledger.next_seq}_", 8),
+            agent=request.agent or (latest.message.agent if latest else DEFAULT_AGENT),
+            previous=latest.seq if latest else 0,
+            **common,
+        )
+
+    def _open(self, caller: Caller, conversation_id: str) -> Ledger:
+        return open_ledger(self._journal, self._clock, caller, conversation_id)
+
+    def _accept(self, ledger: Ledger, fact: f.Fact) -> Accepted:
+        entry = self._append(ledger, fact)
+        return Accepted(view_run(ledger.conversation_id, ledger.state.runs[fact.run_id]), entry)
+
+    def _append(self, ledger: Ledger, fact: f.Fact) -> Entry:
+        # The watchdog comes first: the other order strands a run whose writer dies in between.
+        self._watchdog.arm(
+            Alarm(ledger.conversation_id, ledger.next_seq, self._clock.time()), self._watchdog_delay
+        )
+        ledger.stage(fact)
+        return ledger.commit()
+
+
+def new_conversation_id(owner: str, idempotency_key: str | None) -> str:
+    """Derived from the key, so that a repeat finds the conversation that the first attempt made."""
+    return f"conv_{_hash(owner, idempotency_key)}" if idempotency_key else random_id("conv_", 16)
+
+
+def _latest(ledger: Ledger) -> RunState:
+    assert ledger.state.latest is not None, "a conversation begins with a message"
+    return ledger.state.latest
+
+
+def _hash(*parts: str | None) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _check_text(what: str, text: str | None, limit: int) -> None:
+    if text is not None and len(text) > limit:
+        raise TooLarge("too_large", f"{what} has {len(text):,} characters; the limit is {limit:,}.")
+    if text is not None and _LONE_SURROGATE.search(text):
+        raise InvalidRequest(
+            "invalid_request", f"{what} is not valid Unicode: it holds half of a surrogate pair."
+        )

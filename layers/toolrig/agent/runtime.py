@@ -1,0 +1,60 @@
+"""Everything that a worker works with."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from threading import Thread
+from typing import TypeVar
+
+from toolrig.agent.definition import AgentDefinition
+from toolrig.agent.entry import Entry
+from toolrig.agent.model import Model
+from toolrig.agent.ports import Clock, Journal, Publisher, Toolbox, Watchdog
+from toolrig.agent.state import RunState
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In seconds."""
+
+    model_timeout: float = 120
+    lease_margin: float = 15
+    """Added to a step's own time limit, for cold starts and clocks that differ."""
+    watchdog: float = 20
+    reserve: float = 2
+    """Kept back from a worker's time limit, to release and hand over."""
+
+
+def in_thread(job: Callable[[], T]) -> Future[T]:
+    """A daemon thread, unlike a pool's, does not hold up Ctrl-C while a tool hangs."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    journal: Journal
+    toolbox: Toolbox
+    watchdog: Watchdog
+    publisher: Publisher
+    agents: Mapping[str, AgentDefinition]
+    model_for: Callable[[AgentDefinition], Model]
+    timing: Timing = Timing()
+    clock: Clock = time
+    start: Callable[[Callable[[], T]], Future[T]] = in_thread
+    """Starts a tool call beside the others."""
+    on_run: Callable[[str, RunState], None] = lambda conversation_id, run: None
+    """Called when a worker takes up a run."""
+    on_entry: Callable[[Entry], None] = lambda entry: None
+    """Called after each of a worker's writes."""
