@@ -1,0 +1,276 @@
+"""A client for toolrig's HTTP API."""
+
+import json
+import math
+import random
+import time
+import uuid
+from decimal import Decimal
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from toolrig.agent.conversations import ConversationPage, EventPage
+from toolrig.agent.entry import compact_json
+from toolrig.agent.orchestrator import AgentList
+from toolrig.agent.ports import ConversationSummary, Draft
+from toolrig.agent.views import Run
+from toolrig.tools.spec import Json, ToolSpec
+from toolrig.tools.wire import ToolResult
+
+__all__ = ["Client", "ClientError"]
+
+_LONGEST_POLL = 25.0
+_TIMEOUT = httpx.Timeout(35, connect=5)  # API Gateway gives up at 30 s.
+_LARGEST_PAGE = 100
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_GATEWAY_ERRORS = {401: "unauthorized", 403: "forbidden", 413: "too_large", 429: "throttled"}
+
+
+class ClientError(Exception):
+    """A request was refused or got no answer. A run that fails is not one: it comes back as a `Run`."""
+
+    def __init__(self, type: str, message: str, status: int | None = None) -> None:
+        super().__init__(type, message, status)
+        self.type = type
+        self.message = message
+        self.status = status
+        """The HTTP status. None when no response came."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Client:
+    """Safe to share between threads.
+
+    `wait` is how many seconds to wait for a run to end or pause. It may be any length; None means no limit.
+    """
+
+    def __init__(self, url: str, api_key: str | None = None, *, retries: int = 3) -> None:
+        base = _base_url(url)
+        key = (api_key or "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ClientError("invalid_key", "The API key holds characters that no key has. Copy it again.")
+        self.url = str(base).rstrip("/")
+        self._retries = retries
+        self._http = httpx.Client(
+            base_url=base,
+            headers={"authorization": f"Bearer {key}"} if key else None,
+            timeout=_TIMEOUT,
+            trust_env=base.host not in _LOOPBACK,  # A proxy cannot reach this machine's loopback.
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def chat(
+        self,
+        message: str,
+        *,
+        conversation_id: str | None = None,
+        agent: str | None = None,
+        wait: float | None = _LONGEST_POLL,
+        stream: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Run:
+        """Send a message, or answer a conversation's question. `stream` makes `events` carry a draft."""
+        body = {"message": message, "conversation_id": conversation_id, "agent": agent, "stream": stream}
+        return self._post_run("chat", body, wait, key=idempotency_key or uuid.uuid4().hex)
+
+    def run(self, conversation_id: str, run_id: str, *, wait: float | None = 0) -> Run:
+        until = _deadline(wait)
+        path = _path("conversations", conversation_id, "runs", run_id)
+        while True:
+            run = Run.from_json(self._request("GET", path, "run_id", params={"wait": _poll_seconds(until)}))
+            if run.status != "running" or time.monotonic() >= until:
+                return run
+
+    def approve(self, conversation_id: str, call_id: str, *, wait: float | None = _LONGEST_POLL) -> Run:
+        path = _path("conversations", conversation_id, "approvals", call_id)
+        return self._post_run(path, {"approved": True}, wait)
+
+    def deny(
+        self,
+        conversation_id: str,
+        call_id: str,
+        reason: str | None = None,
+        *,
+        wait: float | None = _LONGEST_POLL,
+    ) -> Run:
+        path = _path("conversations", conversation_id, "approvals", call_id)
+        return self._post_run(path, {"approved": False, "reason": reason}, wait)
+
+    def cancel(self, conversation_id: str, *, wait: float | None = _LONGEST_POLL) -> Run:
+        # Sent again, it could cancel the conversation's next run.
+        return self._post_run(_path("conversations", conversation_id, "cancel"), {}, wait, repeatable=False)
+
+    def events(self, conversation_id: str, after: int = 0, *, wait: float = 0, draft: int = 0) -> EventPage:
+        """One long poll. It returns when there are new events, or a draft that is not `draft` long."""
+        params = {"after": after, "wait": min(wait, _LONGEST_POLL), "draft": draft}
+        page = self._request(
+            "GET", _path("conversations", conversation_id, "events"), "events", params=params
+        )
+        written = page["draft"] and Draft(
+            page["draft"]["run_id"], page["draft"]["step"], page["draft"]["text"]
+        )
+        return EventPage(page["events"], page["after"], page["status"], written, page["more"])
+
+    def conversations(self, limit: int | None = 50) -> list[ConversationSummary]:
+        """The caller's, newest first. None means all of them."""
+        found: list[ConversationSummary] = []
+        params: Json = {}
+        while limit is None or len(found) < limit:
+            params["limit"] = _LARGEST_PAGE if limit is None else min(_LARGEST_PAGE, limit - len(found))
+            page = self._request("GET", "conversations", "conversations", params=params)
+            for item in page["conversations"]:
+                found.append(ConversationSummary(item["conversation_id"], item["title"], item["created_at"]))
+            if page["cursor"] is None:
+                break
+            params["cursor"] = page["cursor"]
+        return found
+
+    def conversation(self, conversation_id: str) -> ConversationPage:
+        """With all its runs, oldest first."""
+        runs: list[Run] = []
+        cursor = 0
+        while cursor is not None:
+            page = self._request(
+                "GET", _path("conversations", conversation_id), "runs", params={"cursor": cursor}
+            )
+            runs += map(Run.from_json, page["runs"])
+            cursor = page["cursor"]
+        return ConversationPage(
+            conversation_id, page["title"], page["created_at"], page["status"], runs, None
+        )
+
+    def delete(self, conversation_id: str) -> None:
+        self._request("DELETE", _path("conversations", conversation_id), None, repeatable=False)
+
+    def tools(self) -> list[ToolSpec]:
+        """Those in the key's scope. Each has its name, description and parameters, and no options."""
+        return [ToolSpec.from_description(tool) for tool in self._request("GET", "tools", "tools")["tools"]]
+
+    def call_tool(self, name: str, arguments: Json | None = None) -> ToolResult:
+        """Call a tool with no model. It is never sent twice. Bad arguments give a result that is not `ok`."""
+        answer = self._request("POST", _path("tools", name), "ok", body=arguments or {}, repeatable=False)
+        return ToolResult.from_wire(answer)
+
+    def agents(self) -> AgentList:
+        answer = self._request("GET", "agents", "agents")
+        return AgentList(
+            {agent["name"]: agent["description"] for agent in answer["agents"]}, answer["notice"]
+        )
+
+    def _post_run(
+        self, path: str, body: Json, wait: float | None, *, key: str | None = None, repeatable: bool = True
+    ) -> Run:
+        until = _deadline(wait)
+        body = {**body, "wait": _poll_seconds(until)}
+        run = Run.from_json(self._request("POST", path, "run_id", body=body, key=key, repeatable=repeatable))
+        if run.status != "running" or time.monotonic() >= until:
+            return run
+        try:
+            return self.run(run.conversation_id, run.run_id, wait=until - time.monotonic())
+        except ClientError as error:
+            accepted = f"The request was accepted as {run.run_id} of {run.conversation_id}."
+            raise ClientError(error.type, f"{error.message} {accepted}", error.status) from error
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        expected: str | None,
+        *,
+        params: Json | None = None,
+        body: Json | None = None,
+        key: str | None = None,
+        repeatable: bool = True,
+    ) -> Any:
+        """Returns a body that has the field `expected`, whatever its status: a failed run comes as a 502."""
+        headers = {b"content-type": b"application/json"} if body is not None else {}
+        if key is not None:
+            headers[b"idempotency-key"] = quote(key, safe="!#$&'()*+,/:;=?@[]").encode()
+        content = None if body is None else compact_json(body).encode()
+        attempt = 0
+        while True:
+            pause = random.uniform(0.2, 0.4) * 2**attempt
+            try:
+                response = self._http.request(method, path, params=params, content=content, headers=headers)
+            except httpx.RequestError as fault:
+                error = self._unanswered(fault)
+                may_retry = repeatable or isinstance(fault, _NEVER_SENT)
+            else:
+                answer = _decode(response)
+                if expected in answer or (expected is None and response.status_code == 204):
+                    return answer
+                error = self._refusal(response, answer)
+                may_retry = response.status_code == 429 or (repeatable and response.is_server_error)
+                asked = response.headers.get("retry-after", "")
+                pause = max(pause, int(asked) if asked.isdecimal() else 0)
+            if not may_retry or attempt >= self._retries:
+                raise error
+            time.sleep(min(pause, 10))
+            attempt += 1
+
+    def _unanswered(self, fault: httpx.RequestError) -> ClientError:
+        cause = str(fault) or type(fault).__name__
+        if isinstance(fault, _NEVER_SENT):
+            return ClientError(
+                "unreachable", f"Cannot reach {self.url} ({cause}). Is the stack running there?"
+            )
+        return ClientError(
+            "no_answer", f"{self.url} did not answer ({cause}). The request may have taken effect."
+        )
+
+    def _refusal(self, response: httpx.Response, answer: Json) -> ClientError:
+        status, error = response.status_code, answer.get("error")
+        if isinstance(error, dict) and "type" in error and "message" in error:
+            return ClientError(str(error["type"]), str(error["message"]), status)
+        said = f"{self.url} answered {status} {str(answer.get('message') or response.reason_phrase)[:200]}."
+        if status in _GATEWAY_ERRORS or response.is_server_error:
+            return ClientError(_GATEWAY_ERRORS.get(status, "unavailable"), said, status)
+        return ClientError("bad_response", f"{said} That is not toolrig's answer: check the URL.", status)
+
+
+def _base_url(url: str) -> httpx.URL:
+    try:
+        base = httpx.URL(url.strip())
+    except httpx.InvalidURL:
+        base = httpx.URL()
+    if base.scheme not in ("http", "https") or not base.host or base.userinfo or base.query:
+        example = "such as http://localhost:8080 or a stack's ApiUrl"
+        raise ClientError(
+            "invalid_url", f"The URL must be http:// or https://, a host and a path: {example}."
+        )
+    return base
+
+
+def _path(*segments: str) -> str:
+    # Dots too, or an id of ".." would lead to another route.
+    return "/".join(quote(segment, safe="", errors="replace").replace(".", "%2E") for segment in segments)
+
+
+def _decode(response: httpx.Response) -> Json:
+    try:
+        # `int` alone refuses more than 4,300 digits.
+        answer = json.loads(response.content, parse_int=lambda digits: int(Decimal(digits)))
+    except ValueError:
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def _deadline(wait: float | None) -> float:
+    return math.inf if wait is None else time.monotonic() + wait
+
+
+def _poll_seconds(until: float) -> float:
+    return round(min(max(until - time.monotonic(), 0), _LONGEST_POLL), 3)
