@@ -1,0 +1,39 @@
+"""The first style of tool: a function."""
+
+import uuid
+from typing import Annotated
+
+from pydantic import Field
+
+from toolrig import tool
+
+MAX_COUNT = 10
+
+
+@tool(
+    repeatable=True,
+    examples=[
+        {"request": "Give me a UUID", "arguments": {}},
+        {"request": "Generate 4 uppercase UUIDs", "arguments": {"count": 4, "format": "uppercase"}},
+        {"request": "ハイフンなしのUUIDが2個ほしい", "arguments": {"count": 2, "format": "compact"}},
+    ],
+)
+def uuid_generator(
+    count: int = 1,
+    format: Annotated[str, Field(examples=["standard", "compact", "uppercase"])] = "standard",
+) -> str:
+    """Generate random UUIDs (unique identifiers), one per line.
+
+    Args:
+        count: How many, from 1 to 10.
+        format: standard, compact (no hyphens) or uppercase.
+    """
+    identifiers = (uuid.uuid4() for _ in range(min(max(count, 1), MAX_COUNT)))
+    lines = "\n".join(map(str, identifiers))
+    match format.strip().lower():
+        case "compact":
+            return lines.replace("-", "")
+        case "uppercase":
+            return lines.upper()
+        case _:
+            return lines
