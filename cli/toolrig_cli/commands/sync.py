@@ -1,0 +1,33 @@
+"""`toolrig sync`"""
+
+from pathlib import Path
+
+import click
+
+from toolrig_cli.project_option import project_option
+
+
+@click.command("sync")
+@project_option
+@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if template.yaml is not current.")
+@click.option(
+    "--update-library", is_flag=True, help="First replace layers/toolrig with the installed library."
+)
+def command(project: Path | None, check: bool, update_library: bool) -> None:
+    """Write the tools under functions/tools/ into template.yaml."""
+    from toolrig_cli.project import Project, library_copy, sync
+    from toolrig_cli.project.reporting import show_sync
+
+    if check and update_library:
+        raise click.UsageError("--check writes nothing, so it cannot go with --update-library.")
+    found = Project.find_own(project)
+    if update_library:
+        library_copy.update_library(found)
+    report = sync(found, check=check)
+    show_sync(report)
+    if check and report.changed:
+        raise click.ClickException("template.yaml is out of date. Run `toolrig sync`.")
+    count = f"{len(report.tools)} tool{'' if len(report.tools) == 1 else 's'}"
+    click.echo(
+        f"Wrote {count} to template.yaml." if report.changed else f"template.yaml is current: {count}."
+    )

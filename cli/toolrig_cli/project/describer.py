@@ -1,0 +1,80 @@
+"""A script: import tool modules, each in a process of its own, and write down what they declare.
+
+It runs on the project's copy of the library, so it imports nothing of the command line. Its one argument is a
+JSON file of jobs: {"module", "paths", "answer"}. The first path is the tool's own folder.
+"""
+
+import json
+import multiprocessing
+import os
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import toolrig
+from toolrig.tools.collect import tools_in_module
+
+_IMPORT_SECONDS = 60
+_LIBRARY = Path(toolrig.__file__).parent
+
+
+def describe(job: dict[str, Any]) -> None:
+    sys.path[:0] = job["paths"]
+    os.chdir(job["paths"][0])
+    answer: dict[str, Any]
+    try:
+        declared = tools_in_module(import_module(job["module"]))
+        answer = {
+            "tools": [{"origin": tool.origin, "description": tool.spec.describe()} for tool in declared]
+        }
+        text = json.dumps(answer, allow_nan=False)
+    except BaseException as error:
+        text = json.dumps(_failure(error, Path(job["paths"][0])))
+    Path(job["answer"]).write_text(text, encoding="utf-8")
+    os._exit(0)  # Threads that the import started must not keep the process alive.
+
+
+def _failure(error: BaseException, code_dir: Path) -> dict[str, Any]:
+    """The error, and the last line of the tool's own code that led to it."""
+    message = str(error)
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    raised_by_library = Path(places[-1][0]).is_relative_to(_LIBRARY)
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+        message = error.msg
+    own = [f"{file}:{line}" for file, line in places if Path(file).is_relative_to(code_dir)]
+    return {
+        "error": message if raised_by_library else f"{type(error).__name__}: {message}",
+        "place": own[-1] if own else None,
+        "missing": error.name if isinstance(error, ModuleNotFoundError) else None,
+    }
+
+
+def main(jobs_file: Path) -> None:
+    # A fork shares the library that is already imported, which makes a hundred tools quick.
+    context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
+    jobs = json.loads(jobs_file.read_text(encoding="utf-8"))
+    width = os.cpu_count() or 1
+    for first in range(0, len(jobs), width):
+        running = [
+            (job, context.Process(target=describe, args=(job,))) for job in jobs[first : first + width]
+        ]
+        for _, process in running:
+            process.start()
+        for job, process in running:
+            process.join(_IMPORT_SECONDS)
+            if process.is_alive():
+                process.kill()
+                reason = (
+                    f"Importing it takes over {_IMPORT_SECONDS} s. Move slow work into the tool's function."
+                )
+            else:
+                reason = f"Importing it ended the process, with status {process.exitcode}."
+            if not Path(job["answer"]).exists():
+                Path(job["answer"]).write_text(json.dumps({"error": reason}), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,80 @@
+"""Where a project is, and where it keeps things."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+import toolrig
+
+INSTALLED_LIBRARY = Path(toolrig.__file__).resolve().parent
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+class ProjectError(click.ClickException):
+    """Something in the project that its author has to mend. The message says what and where."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def find(cls, directory: Path | None = None) -> "Project":
+        """The project in `directory`. Without one: the project around here, else the bundled starter."""
+        if directory is None:
+            return cls._around_here() or cls.starter()
+        project = cls(directory.resolve())
+        if not project.template_path.is_file():
+            raise ProjectError(
+                f"{directory} is not a toolrig project: it has no template.yaml. `toolrig new DIR` makes one."
+            )
+        return project
+
+    @classmethod
+    def find_own(cls, directory: Path | None = None) -> "Project":
+        """As `find`, for commands that write to the project: the starter belongs to the installation."""
+        if directory is None and cls._around_here() is None:
+            raise ProjectError(
+                "There is no toolrig project here. Change to one, pass --project DIR, "
+                "or make one with `toolrig new DIR`."
+            )
+        return cls.find(directory)
+
+    @classmethod
+    def starter(cls) -> "Project":
+        """A wheel carries the starter inside this package. A checkout is its own starter."""
+        bundled = _PACKAGE / "starter"
+        return cls(bundled if bundled.is_dir() else _PACKAGE.parents[1])
+
+    @classmethod
+    def _around_here(cls) -> "Project | None":
+        here = Path.cwd().resolve()
+        for project in map(cls, (here, *here.parents)):
+            # Other SAM applications have a template.yaml too.
+            if project.template_path.is_file() and (project.root / "functions" / "orchestrator").is_dir():
+                return project
+        return None
+
+    @property
+    def template_path(self) -> Path:
+        return self.root / "template.yaml"
+
+    @property
+    def tools_dir(self) -> Path:
+        return self.root / "functions" / "tools"
+
+    @property
+    def layers_dir(self) -> Path:
+        return self.root / "layers"
+
+    @property
+    def library_dir(self) -> Path:
+        """The `toolrig` package that this project's functions import: its own copy, where it has one."""
+        copy = self.layers_dir / "toolrig"
+        return copy if (copy / "__init__.py").is_file() else INSTALLED_LIBRARY
+
+    def relative(self, path: Path) -> str:
+        """A path as the template and messages show it."""
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()

@@ -1,0 +1,119 @@
+"""Bring template.yaml in line with the tools that the project declares."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolrig.tools.spec import Json
+from toolrig_cli.project.describing import ProjectTool, describe_tools
+from toolrig_cli.project.layout import Project, ProjectError
+from toolrig_cli.project.library_copy import library_warning
+from toolrig_cli.project.logical_ids import function_id, setting_id
+from toolrig_cli.project.quotas import check_quotas
+from toolrig_cli.project.regions import settings_region, tools_region
+from toolrig_cli.project.sources import overlooked_folders
+from toolrig_cli.project.template import parse_template, read_template, replace_region
+
+_PARTS_OF_A_TOOL = ("", "LogGroup", "Role", "Registration")
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    changed: bool
+    """template.yaml was not current. It is now, unless this was only a check."""
+    tools: list[str]
+    added: list[str]
+    updated: list[str]
+    removed: list[str]
+    warnings: list[str]
+
+
+def sync(project: Project, check: bool = False) -> SyncReport:
+    """Raises ProjectError, and leaves the template as it was, if anything is wrong with a tool."""
+    tools = describe_tools(project)
+    # Read only now: importing tools takes a moment, in which someone may save the template.
+    path = project.template_path
+    before = read_template(path)
+    bare = replace_region(replace_region(before, "tools", ""), "settings", "")
+    own = parse_template(bare, path) if bare == before else _parse_own_part(before, bare, path)
+    own_ids = {*own["Resources"], *(own.get("Parameters") or ())}
+    _check_ids_are_free(tools, own_ids)
+
+    after = replace_region(bare, "tools", tools_region(project, tools))
+    after = replace_region(after, "settings", settings_region(_settings_to_declare(tools, own_ids)))
+    template = parse_template(after, path)
+    check_quotas(template, tools)
+    if after != before and not check:
+        _write(path, after)
+
+    new = _resources_by_tool(template)
+    old = new if after == before else _earlier_resources(before, path)
+    return SyncReport(
+        changed=after != before,
+        tools=sorted(new),
+        added=sorted(new.keys() - old.keys()),
+        updated=sorted(name for name in new.keys() & old.keys() if new[name] != old[name]),
+        removed=sorted(old.keys() - new.keys()),
+        warnings=[*filter(None, [library_warning(project)]), *overlooked_folders(project)],
+    )
+
+
+def _parse_own_part(whole: str, bare: str, path: Path) -> Json:
+    try:
+        return parse_template(bare, path)
+    except ProjectError:
+        parse_template(whole, path)  # The same mistake, at the line that its author sees.
+        raise
+
+
+def _earlier_resources(text: str, path: Path) -> dict[str, list[Json]]:
+    try:
+        return _resources_by_tool(parse_template(text, path))
+    except ProjectError:
+        return {}  # A merge conflict inside a region, say. Writing the region anew is the cure.
+
+
+def _resources_by_tool(template: Json) -> dict[str, list[Json]]:
+    resources, found = template["Resources"], {}
+    for logical_id, resource in resources.items():
+        match resource:
+            case {"Properties": {"Environment": {"Variables": {"TOOLRIG_TOOL": str(name)}}}}:
+                found[name] = [resources.get(logical_id + part) for part in _PARTS_OF_A_TOOL]
+    return found
+
+
+def _check_ids_are_free(tools: list[ProjectTool], own_ids: set[str]) -> None:
+    for tool in tools:
+        if taken := own_ids.intersection(function_id(tool.spec.name) + part for part in _PARTS_OF_A_TOOL):
+            raise ProjectError(
+                f"{tool.origin}: the tool {tool.spec.name} needs the name {min(taken)}, "
+                "which template.yaml already uses. Rename one of them."
+            )
+
+
+def _settings_to_declare(tools: list[ProjectTool], own_ids: set[str]) -> list[str]:
+    """A setting takes the parameter or resource of its name. Where there is none, it gets a parameter."""
+    variables: dict[str, str] = {}
+    for tool in tools:
+        for variable in tool.spec.environment:
+            other = variables.setdefault(setting_id(variable), variable)
+            if other != variable:
+                raise ProjectError(
+                    f"{tool.origin}: the settings {other} and {variable} would both be the parameter "
+                    f"{setting_id(variable)}. Rename one."
+                )
+    return sorted(variable for logical_id, variable in variables.items() if logical_id not in own_ids)
+
+
+def _write(path: Path, text: str) -> None:
+    """In one step: the file also holds what its author wrote, and `toolrig dev` may be reading it."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(text.encode())
+        shutil.copymode(path, draft)
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise ProjectError(f"Cannot write {path}: {error.strerror}.") from None

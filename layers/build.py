@@ -1,0 +1,217 @@
+"""Build a layer or a function from the current directory, for Lambda's platform whatever this machine's is.
+
+    build.py tool-layer|agent-layer|function TARGET    for `sam build`, through the Makefile
+    build.py local-packages TARGET                     a function's requirements.txt, for this machine
+
+It needs uv and runs on any Python 3.9 or newer, with the standard library alone.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+LAYERS = Path(__file__).resolve().parent
+MAX_UNZIPPED_BYTES = 250 * 2**20
+
+# botocore lists every service's folder when it makes its first client. The tool layer keeps them all.
+AGENT_SERVICES = {
+    "bedrock-runtime",
+    "dynamodb",
+    "lambda",
+    "s3",
+    "sqs",
+    "ssm",
+    "signin",
+    "sso",
+    "sso-oidc",
+    "sts",
+}
+
+_NEVER_READ = ("bin", ".lock", "botocore/data/*/*/examples-1.json", "boto3/examples")
+_PLATFORMS = {"x86_64": "x86_64-manylinux_2_34", "arm64": "aarch64-manylinux_2_34"}  # Amazon Linux 2023
+
+
+def build_layer(name: str, target: Path) -> None:
+    packages = target / "python"
+    _install(LAYERS / f"{name}.lock", packages, _for_lambda())
+    shutil.copytree("toolrig", packages / "toolrig", ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    if name == "agent":
+        for service in (packages / "botocore" / "data").iterdir():
+            if service.is_dir() and service.name not in AGENT_SERVICES:
+                shutil.rmtree(service)
+    # A zip resets file times, so ordinary bytecode would look stale and be compiled at every cold start.
+    _compile(packages, "/opt/python", "unchecked-hash")
+
+
+def build_function(target: Path) -> None:
+    if Path("requirements.txt").is_file():
+        install_own_packages(target, _for_lambda())
+        _compile(target, "/var/task", "unchecked-hash")
+    with tempfile.TemporaryDirectory() as scratch:
+        code = Path(shutil.copytree(".", Path(scratch, "code"), ignore=_not_the_functions))
+        # Checked, so that an edit in the Lambda console takes effect.
+        _compile(code, "/var/task", "checked-hash")
+        shutil.copytree(code, target, dirs_exist_ok=True)
+    if Path("requirements.txt").is_file():
+        _check_size(target)
+
+
+def install_own_packages(target: Path, platform: list[str]) -> None:
+    """What the tool layer holds is left out: a second copy would hide the version that toolrig runs on."""
+    lock = LAYERS / "tool.lock"
+    in_layer = re.findall(r"^[\w.-]+(?===)", lock.read_text(encoding="utf-8"), re.MULTILINE)
+    with tempfile.TemporaryDirectory() as scratch:
+        # uv reads a space in --constraint as the end of a path.
+        constraint, resolved = Path(scratch, "tool.lock"), Path(scratch, "resolved.txt")
+        shutil.copyfile(lock, constraint)
+        _uv(
+            *("pip", "compile", "requirements.txt", "--python", sys.executable, *platform),
+            *("--constraint", constraint.as_uri(), "--output-file", str(resolved)),
+            *("--emit-index-url", "--emit-find-links", *(f"--no-emit-package={name}" for name in in_layer)),
+            advice="Packages that the tool layer also holds must accept its versions, in layers/tool.lock.",
+        )
+        _install(resolved, target, platform)
+
+
+def _install(requirements: Path, target: Path, platform: list[str]) -> None:
+    _uv(
+        *("pip", "install", "--no-deps", "--requirement", str(requirements), "--target", str(target)),
+        *("--python", sys.executable, "--link-mode", "copy", *platform),
+        advice="A package with compiled code needs a wheel for the platform that it is to run on.",
+    )
+    for pattern in _NEVER_READ:
+        for path in list(target.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    # These list the scripts in bin/, whose first line is a path on this machine.
+    for record in target.glob("*.dist-info/RECORD"):
+        record.write_bytes(re.sub(rb"(?m)^bin/.*\n", b"", record.read_bytes()))
+
+
+def _not_the_functions(directory: str, names: list[str]) -> list[str]:
+    """Hidden files may hold secrets, and a bare NAME.py shares its folder with the other tools' folders."""
+    markers = ["pyvenv.cfg"]
+    if directory == "." and "tool.py" not in names:
+        markers.append("tool.py")
+    return [
+        name
+        for name in names
+        if name.startswith(".")
+        or name == "__pycache__"
+        or any(Path(directory, name, marker).is_file() for marker in markers)
+    ]
+
+
+def _check_size(function: Path) -> None:
+    """SAM builds the layers first, beside the functions."""
+    files = [*function.rglob("*"), *(function.parent / "ToolLayer").rglob("*")]
+    size = sum(path.stat().st_size for path in files if path.is_file())
+    if size > MAX_UNZIPPED_BYTES:
+        sys.exit(
+            f"With its layer this function takes {size >> 20} MB; Lambda allows {MAX_UNZIPPED_BYTES >> 20}. "
+            "Shorten its requirements.txt, or deploy it as an image and use `toolrig tools register`."
+        )
+
+
+def _compile(directory: Path, deployed_at: str, mode: str) -> None:
+    python = _lambda_python()
+    if python is None:
+        return
+    # Packages ship files that are not meant to compile, such as templates, so a failure is no error.
+    subprocess.run(
+        [
+            *(python, "-I", "-m", "compileall", "-qq", "-f", "--invalidation-mode", mode),
+            *("-j", "0" if mode == "unchecked-hash" else "1"),
+            *("-s", str(directory), "-p", deployed_at, str(directory)),
+        ],
+        check=False,
+    )
+
+
+@cache
+def _lambda_python() -> str | None:
+    """Only the runtime's own version of Python can write its bytecode."""
+    version = _runtime_version()
+    find = [*_uv_command(), "python", "find", "--no-project", version]
+    if found := _output(find):
+        return found
+    if prefix := _output(["pyenv", "prefix", version]):  # Its shims refuse a version that is not selected.
+        return f"{prefix}/bin/python3"
+    _output([*_uv_command(), "python", "install", "--no-bin", version])
+    if found := _output(find):
+        return found
+    print(
+        f"Python {version} is not to be had, so there is no bytecode and cold starts are slow.",
+        file=sys.stderr,
+    )
+    return None
+
+
+def _for_lambda() -> list[str]:
+    architecture = _from_template("Architectures", "x86_64|arm64")
+    return ["--python-version", _runtime_version(), "--python-platform", _PLATFORMS[architecture]]
+
+
+def _runtime_version() -> str:
+    return _from_template("Runtime", r"python3\.\d+").removeprefix("python")
+
+
+def _from_template(key: str, pattern: str) -> str:
+    """SAM tells a Makefile nothing about the function, so this reads the template's Globals."""
+    template = (LAYERS.parent / "template.yaml").read_text(encoding="utf-8")
+    found = re.search(rf"^Globals:.*?^\s+{key}:[\s\[\"'-]+({pattern})", template, re.MULTILINE | re.DOTALL)
+    if found is None:
+        sys.exit(f"template.yaml must set {key} under Globals.Function.")
+    return found[1]
+
+
+def _uv(*arguments: str, advice: str) -> None:
+    if subprocess.call([*_uv_command(), "--quiet", *arguments], stdout=subprocess.DEVNULL):
+        sys.exit(advice)
+
+
+@cache
+def _uv_command() -> list[str]:
+    """uv is installed with toolrig, which may be in an environment that is not active."""
+    beside = [Path(sys.executable).parent, LAYERS.parent / ".venv" / "bin"]
+    if toolrig := shutil.which("toolrig"):
+        beside.append(Path(toolrig).resolve().parent)
+    search_path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, beside)])
+    if found := shutil.which(os.environ.get("UV", "uv"), path=search_path):
+        return [found]
+    if _output([sys.executable, "-m", "uv", "--version"]):
+        return [sys.executable, "-m", "uv"]
+    sys.exit(
+        "The build needs uv. Activate the environment that toolrig is installed in, or `pip install uv`."
+    )
+
+
+def _output(command: list[str]) -> str | None:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def main(arguments: list[str]) -> None:
+    if len(arguments) != 2:
+        sys.exit(__doc__)
+    what, target = arguments[0], Path(arguments[1]).resolve()
+    if what in ("tool-layer", "agent-layer"):
+        build_layer(what.removesuffix("-layer"), target)
+    elif what == "function":
+        build_function(target)
+    elif what == "local-packages":
+        install_own_packages(target, [])
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
