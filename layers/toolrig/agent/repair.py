@@ -79,7 +79,7 @@ def _read_call(text: str, at: int) -> tuple[list[ProposedCall], int]:
 
 
 def _bare_calls(text: str, offered: Collection[str]) -> tuple[ProposedCall, ...]:
-    """With no marker, JSON may be an answer. It is a call if it gives an offered tool's name and arguments."""
+    """With no marker, JSON may be an answer. It is a call if it names an offered tool and its arguments."""
     if not offered or not text.startswith(("{", "[")):
         return ()
     try:

@@ -15,7 +15,7 @@ _HOLD_UNNAMED = frozenset(
 
 
 def map_subschemas(schema: Json, change: Callable[[Json], Any]) -> Json:
-    """A copy with each direct subschema changed. Data, such as a default or a property's name, is left alone."""
+    """A copy with each direct subschema changed. Data, such as a default, is left alone."""
 
     def visit(child: Any) -> Any:
         if isinstance(child, list):

@@ -1,0 +1,26 @@
+"""The text of a reply as it arrives."""
+
+from collections.abc import Callable
+
+_THINKING, _THOUGHT = "<think>", "</think>"
+_NOT_FOR_THE_USER = (_THINKING, "<tool_call>", "<function=", "<|", "[TOOL_CALLS]")
+
+
+class Draft:
+    def __init__(self, on_text: Callable[[str], None] | None) -> None:
+        self.text = ""
+        self._on_text = on_text
+
+    def add(self, piece: str) -> None:
+        self.text += piece
+        if piece and self._on_text and (shown := self._shown()):
+            self._on_text(shown)
+
+    def _shown(self) -> str:
+        """Holds back what `repair_reply` will take out: thinking, and a call written as text."""
+        text = self.text.lstrip()
+        if text.startswith(_THINKING):
+            text = text.partition(_THOUGHT)[2].lstrip()
+        if any(text.startswith(marker) or marker.startswith(text) for marker in _NOT_FOR_THE_USER):
+            return ""
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")

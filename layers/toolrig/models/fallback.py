@@ -1,0 +1,33 @@
+"""Tries one model after another. Every step starts again from the first."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from toolrig.agent.model import Model, ModelError, ModelReply, ModelRequest
+
+logger = logging.getLogger(__name__)
+
+# A model that hangs must leave time for the next.
+_SHARE_OF_TIME_LEFT = 2 / 3
+
+
+class FallbackChain:
+    def __init__(self, models: Sequence[Model]) -> None:
+        self._models = tuple(models)
+
+    def reply(self, request: ModelRequest) -> ModelReply:
+        errors: list[ModelError] = []
+        for model in self._models:
+            now = time.time()
+            share = 1 if len(errors) == len(self._models) - 1 else _SHARE_OF_TIME_LEFT
+            try:
+                return model.reply(replace(request, deadline=now + (request.deadline - now) * share))
+            except ModelError as error:
+                logger.warning("Model %d of %d failed: %s", len(errors) + 1, len(self._models), error.message)
+                errors.append(error)
+        # An overflow comes first because the loop can cure it, by trimming.
+        chief = next((error for error in errors if error.type == "model_context_overflow"), errors[0])
+        reasons = " ".join(f"({number}) {error.message}" for number, error in enumerate(errors, 1))
+        raise ModelError(chief.type, f"Every model failed. {reasons}", retry_after=chief.retry_after)
