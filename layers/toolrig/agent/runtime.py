@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Thread
 from typing import TypeVar
 
@@ -12,20 +12,9 @@ from toolrig.agent.entry import Entry
 from toolrig.agent.model import Model
 from toolrig.agent.ports import Clock, Journal, Publisher, Toolbox, Watchdog
 from toolrig.agent.state import RunState
+from toolrig.agent.timing import Timing
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Timing:
-    """In seconds."""
-
-    model_timeout: float = 120
-    lease_margin: float = 15
-    """Added to a step's own time limit, for cold starts and clocks that differ."""
-    watchdog: float = 20
-    reserve: float = 2
-    """Kept back from a worker's time limit, to release and hand over."""
 
 
 def in_thread(job: Callable[[], T]) -> Future[T]:
@@ -50,7 +39,7 @@ class Runtime:
     publisher: Publisher
     agents: Mapping[str, AgentDefinition]
     model_for: Callable[[AgentDefinition], Model]
-    timing: Timing = Timing()
+    timing: Timing = field(default_factory=Timing)
     clock: Clock = time
     start: Callable[[Callable[[], T]], Future[T]] = in_thread
     """Starts a tool call beside the others."""

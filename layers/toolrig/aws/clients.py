@@ -6,6 +6,7 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 _MAX_CONNECTIONS = 64
 _making = threading.Lock()  # A boto3 session is not thread-safe; its clients are.
@@ -26,3 +27,8 @@ def _make(service: str, **options: Any) -> Any:
     config = Config(connect_timeout=3, tcp_keepalive=True, max_pool_connections=_MAX_CONNECTIONS, **options)
     with _making:
         return boto3.client(service, config=config)
+
+
+def error_code(error: Exception) -> str | None:
+    """The code of an error that a service answered with. Cheaper than `client.exceptions`, which builds classes."""
+    return str(error.response["Error"].get("Code")) if isinstance(error, ClientError) else None

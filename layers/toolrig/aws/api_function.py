@@ -1,0 +1,37 @@
+"""Puts the api function together from its environment."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from toolrig.agent.conversations import Conversations
+from toolrig.api.app import create_app
+from toolrig.api.gateway import lambda_handler
+from toolrig.aws import settings
+from toolrig.aws.clients import client
+from toolrig.aws.journal import DynamoJournal
+from toolrig.aws.keys import DynamoKeys
+from toolrig.aws.logs import capture_loggers, correlate
+from toolrig.aws.queues import SqsWatchdog
+from toolrig.aws.remote_orchestrator import RemoteOrchestrator
+from toolrig.tools.spec import Json
+
+
+def api_handler() -> Callable[[Json, Any], Json]:
+    capture_loggers()
+    orchestrator = RemoteOrchestrator(os.environ["TOOLRIG_ORCHESTRATOR"])
+    conversations = Conversations(
+        DynamoJournal.from_environment(),
+        SqsWatchdog(os.environ["TOOLRIG_WAKE_QUEUE_URL"]),
+        orchestrator,
+        watchdog_delay=settings.timing().watchdog,
+    )
+    app = create_app(
+        conversations,
+        orchestrator,
+        DynamoKeys(client("dynamodb"), os.environ["TOOLRIG_KEYS_TABLE"]),
+        jwt_issuer=settings.text("TOOLRIG_JWT_ISSUER"),
+        jwt_tools=settings.names("TOOLRIG_JWT_TOOLS", default="*"),
+        cors_origins=settings.names("TOOLRIG_CORS_ORIGINS"),
+    )
+    return lambda_handler(app, correlate=correlate)

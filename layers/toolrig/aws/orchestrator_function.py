@@ -1,0 +1,144 @@
+"""The orchestrator function: tells its kinds of event apart, and hands each to what deals with it."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from toolrig.agent.caller import Caller
+from toolrig.agent.entry import Entry
+from toolrig.agent.errors import Refusal
+from toolrig.agent.facts import End, Pause
+from toolrig.agent.intake import Intake
+from toolrig.agent.ports import Alarm
+from toolrig.agent.runtime import Runtime
+from toolrig.agent.service import OrchestratorService
+from toolrig.agent.state import RunState
+from toolrig.aws import settings
+from toolrig.aws.clients import client
+from toolrig.aws.deployed_agents import agents_in, model_for
+from toolrig.aws.envelopes import open_envelopes
+from toolrig.aws.journal import DynamoJournal
+from toolrig.aws.logs import correlate, logger
+from toolrig.aws.metrics import RunMetrics
+from toolrig.aws.operations import perform
+from toolrig.aws.queues import SqsPublisher, SqsWatchdog
+from toolrig.aws.registry import Registry
+from toolrig.aws.requests_queue import RequestsQueue
+from toolrig.aws.retention import sweep
+from toolrig.aws.toolbox import LambdaToolbox
+from toolrig.tools.spec import Json
+
+
+class OrchestratorHandler:
+    def __init__(self, agents: ModuleType) -> None:
+        self._metrics = RunMetrics()
+        self._journal = DynamoJournal.from_environment()
+        self._wake_queue_url = os.environ["TOOLRIG_WAKE_QUEUE_URL"]
+        self._caller = Caller(
+            settings.text("TOOLRIG_QUEUE_OWNER") or "queue",
+            settings.names("TOOLRIG_QUEUE_TOOLS", default="*"),
+        )
+        self._runtime = Runtime(
+            journal=self._journal,
+            toolbox=LambdaToolbox(Registry(client("dynamodb"), os.environ["TOOLRIG_REGISTRY_TABLE"])),
+            watchdog=SqsWatchdog(self._wake_queue_url),
+            publisher=SqsPublisher(os.environ["TOOLRIG_RESULTS_QUEUE_URL"]),
+            agents=agents_in(agents),
+            model_for=model_for,
+            timing=settings.timing(),
+            on_run=_log_under_run,
+            on_entry=self._observe,
+        )
+        self._service = OrchestratorService(self._runtime, settings.text("TOOLRIG_NOTICE"))
+
+    def __call__(self, event: Any, context: Any) -> Any:
+        correlate(None)
+        logger.remove_keys(["conversation_id", "run_id"])
+        deadline = time.time() + context.get_remaining_time_in_millis() / 1000
+        try:
+            match event:
+                case {"Records": [{"eventSource": "aws:sqs"}, *_]}:
+                    return self._take_batch(event, deadline)
+                case {"op": "sweep"}:
+                    return self._sweep(deadline)
+                case {"op": _}:
+                    return {"result": perform(self._service, event, deadline)}
+                case _:
+                    return self._chat(event, deadline)
+        except Refusal as refusal:
+            return {
+                "refusal": type(refusal).__name__,
+                "error": {"type": refusal.type, "message": refusal.message},
+            }
+        finally:
+            self._metrics.flush()
+
+    def _chat(self, event: Any, deadline: float) -> Json:
+        request = open_envelopes(event).chat_request(fallback_key=None, queued=False)
+        accepted = self._intake(self._runtime.timing.watchdog).send(self._caller, request)
+        run = accepted.run
+        if run.status == "running":
+            run = self._service.worker.work(run.conversation_id, run.run_id, accepted.entry, deadline) or run
+        return run.within().to_json()
+
+    def _take_batch(self, event: Json, deadline: float) -> Any:
+        from aws_lambda_powertools.utilities import batch
+
+        source = event["Records"][0].get("eventSourceARN", "")
+        processor = (
+            batch.SqsFifoPartialProcessor(skip_group_on_error=True)
+            if source.endswith(".fifo")
+            else batch.BatchProcessor(batch.EventType.SQS)
+        )
+        processor.raise_on_entire_batch_failure = False
+        take = self._taker_for(source, deadline)
+
+        def handle(record: Any) -> None:
+            try:
+                take(record.raw_event)
+            except Exception:
+                logger.exception("A message will be delivered again", message_id=record.message_id)
+                raise
+
+        return batch.process_partial_response(event, handle, processor)
+
+    def _taker_for(self, source_arn: str, deadline: float) -> Callable[[Json], None]:
+        if source_arn.rpartition(":")[2] == self._wake_queue_url.rpartition("/")[2]:
+            return lambda record: self._service.worker.on_alarm(Alarm(**json.loads(record["body"])), deadline)
+        return RequestsQueue(
+            self._intake(watchdog_delay=0),  # The watchdog is also what starts the work.
+            self._caller,
+            self._runtime.publisher,
+            os.environ["TOOLRIG_DEAD_LETTER_QUEUE_URL"],
+            lambda: self._metrics.counts.update(["DeadLetters"]),
+        ).take
+
+    def _sweep(self, deadline: float) -> Json:
+        days, stop_at = settings.number("TOOLRIG_RETENTION_DAYS", 0), deadline - self._runtime.timing.reserve
+        return {
+            "deleted": sweep(self._journal, self._intake(watchdog_delay=0), time, days=days, deadline=stop_at)
+        }
+
+    def _intake(self, watchdog_delay: float) -> Intake:
+        runtime = self._runtime
+        return Intake(
+            runtime.journal,
+            runtime.watchdog,
+            time,
+            watchdog_delay=watchdog_delay,
+            agent_names=runtime.agents.keys,
+        )
+
+    def _observe(self, entry: Entry) -> None:
+        self._metrics.count_entry(entry)
+        for fact in entry.facts:
+            if isinstance(fact, End | Pause):
+                logger.info("Run stopped", status=fact.status, error=getattr(fact, "error", None))
+
+
+def _log_under_run(conversation_id: str, run: RunState) -> None:
+    correlate(run.correlation_id)
+    logger.append_keys(conversation_id=conversation_id, run_id=run.run_id)

@@ -1,0 +1,26 @@
+"""The template's parameters, as the functions' environment carries them. An empty value means unset."""
+
+import os
+
+from toolrig.agent.timing import Timing
+
+
+def text(name: str) -> str | None:
+    return os.environ.get(name) or None
+
+
+def names(name: str, default: str = "") -> tuple[str, ...]:
+    """Here an empty value does mean none: an empty tool scope must not turn into all tools."""
+    return tuple(filter(None, (part.strip() for part in os.environ.get(name, default).split(","))))
+
+
+def number(name: str, default: float) -> float:
+    return float(text(name) or default)
+
+
+def timing() -> Timing:
+    return Timing(
+        model_timeout=number("TOOLRIG_MODEL_TIMEOUT", Timing.model_timeout),
+        lease_margin=number("TOOLRIG_LEASE_MARGIN", Timing.lease_margin),
+        watchdog=number("TOOLRIG_WATCHDOG_SECONDS", Timing.watchdog),
+    )
