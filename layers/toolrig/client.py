@@ -227,9 +227,7 @@ class Client:
             return ClientError(
                 "unreachable", f"Cannot reach {self.url} ({cause}). Is the stack running there?"
             )
-        return ClientError(
-            "no_answer", f"{self.url} did not answer ({cause}). The request may have taken effect."
-        )
+        return ClientError("no_answer", f"{self.url} did not answer ({cause}). It may have taken effect.")
 
     def _refusal(self, response: httpx.Response, answer: Json) -> ClientError:
         status, error = response.status_code, answer.get("error")

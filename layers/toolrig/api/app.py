@@ -1,0 +1,52 @@
+"""The HTTP API."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+
+from fastapi import FastAPI
+
+from toolrig import __version__
+from toolrig.agent.conversations import Conversations
+from toolrig.agent.orchestrator import Orchestrator
+from toolrig.api import page
+from toolrig.api.auth import Authenticator, Keys
+from toolrig.api.dependencies import Backend
+from toolrig.api.errors import answer_errors_as_json
+from toolrig.api.middleware import Cors, FinishResponses
+from toolrig.api.openapi import describe_api
+from toolrig.api.routes import conversations as conversation_routes
+from toolrig.api.routes import mcp, runs, service, tools
+
+_ROUTERS = (runs.router, conversation_routes.router, tools.router, mcp.router, service.router, page.router)
+
+
+def create_app(
+    conversations: Conversations,
+    orchestrator: Orchestrator,
+    keys: Keys,
+    *,
+    jwt_issuer: str | None = None,
+    jwt_tools: Sequence[str] = ("*",),
+    cors_origins: Sequence[str] = (),
+) -> FastAPI:
+    """`jwt_tools` is the scope of a token that has no claim for it."""
+    app = FastAPI(
+        title="toolrig",
+        version=__version__,
+        openapi_url=None,  # FastAPI's own /docs loads from a CDN.
+        redirect_slashes=False,  # Its redirects are absolute, and would lose a stage or a base path.
+        generate_unique_id_function=lambda route: route.name,
+    )
+    origins = [origin.strip().rstrip("/").lower() for origin in cors_origins if origin.strip()]
+    app.state.backend = Backend(
+        conversations, orchestrator, Authenticator(keys, jwt_issuer, jwt_tools), origins
+    )
+    app.openapi = cache(partial(describe_api, app))  # type: ignore[method-assign]
+    for router in _ROUTERS:
+        app.include_router(router)
+    answer_errors_as_json(app)
+    app.add_middleware(FinishResponses)
+    if origins:
+        # Outermost, so that a page on another origin can read a 503 too.
+        app.add_middleware(Cors, origins=origins)
+    return app

@@ -1,0 +1,135 @@
+"""Reads a request's JSON, and refuses what the journal, a tool or a provider would choke on later.
+
+The Content-Type is not consulted, so `curl -d` works as it is. That opens no cross-site request forgery:
+a browser never adds a bearer token by itself.
+"""
+
+import json
+import math
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+
+from toolrig.agent.errors import InvalidRequest, TooLarge
+from toolrig.api.errors import UnsupportedEncoding, invalid_fields
+from toolrig.tools.spec import Json
+
+MAX_BODY_BYTES = 2_000_000
+"""Escaping can treble a body, and it must still fit the 6 MB of an invoke."""
+MAX_DEPTH = 64
+MAX_INTEGER_DIGITS = 100_000
+
+Fields = TypeVar("Fields", bound=BaseModel)
+
+
+async def read_json(request: Request) -> Any:
+    """None for an empty body."""
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise UnsupportedEncoding(
+            "unsupported_encoding", "Send the body uncompressed, with no Content-Encoding."
+        )
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLarge("too_large", f"A request's body holds at most {MAX_BODY_BYTES:,} bytes.")
+    return _parse(bytes(body))
+
+
+async def read_object(request: Request) -> Json:
+    """An empty body is an empty object."""
+    value = await read_json(request)
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise InvalidRequest("invalid_request", "The body must be a JSON object, like {...}.")
+    return value
+
+
+def fields_of(model: type[Fields]) -> Callable[[Request], Awaitable[Fields]]:
+    """A dependency. FastAPI's own body parameters would be parsed before the caller is authenticated."""
+
+    async def read_fields(request: Request) -> Fields:
+        try:
+            return model.model_validate(await read_object(request))
+        except ValidationError as error:
+            raise invalid_fields(error.errors(include_input=False, include_url=False)) from None
+
+    return read_fields
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        # Drops a byte order mark, and knows the UTF-16 that Windows tools save.
+        text = body.decode(json.detect_encoding(body))
+    except UnicodeDecodeError as error:
+        _refuse(f"The body is not UTF-8 (byte {error.start}). Save or send it as UTF-8.")
+    if not text.strip():
+        return None
+    try:
+        value = json.loads(text, parse_int=_integer, parse_float=_finite, parse_constant=_finite)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        _refuse(f"The body is not JSON: {error.msg.removesuffix(' at')} at {place}.{_hint(text)}")
+    except RecursionError:
+        _refuse_depth()
+    _check(value)
+    return value
+
+
+def _hint(text: str) -> str:
+    start = text.lstrip()[:1]
+    if start == "'":
+        return " It starts with a single quote, which cmd.exe does not remove: use double quotes there."
+    if start not in ("{", "["):
+        return ' Send an object such as {"message": "Hello"}, not a form or plain text.'
+    return ""
+
+
+def _integer(digits: str) -> int:
+    limit = min(MAX_INTEGER_DIGITS, sys.get_int_max_str_digits() or MAX_INTEGER_DIGITS)
+    if len(digits.lstrip("-")) > limit:
+        raise TooLarge("too_large", f"A whole number has at most {limit:,} digits.")
+    return int(digits)
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not math.isfinite(number):
+        _refuse(f"The body holds {literal[:20]}, which is not a finite number.")
+    return number
+
+
+def _check(value: Any) -> None:
+    level = [value]
+    for depth in range(MAX_DEPTH + 1):
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, str):
+                _check_text(item)
+            elif isinstance(item, dict | list):
+                if depth == MAX_DEPTH:
+                    _refuse_depth()
+                inner += item
+                if isinstance(item, dict):
+                    inner += item.values()
+        level = inner
+
+
+def _check_text(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        half = f"\\u{ord(text[error.start]):04x}"
+        _refuse(f"A string holds {half}, half of a surrogate pair. Was it cut in the middle of an emoji?")
+
+
+def _refuse_depth() -> NoReturn:
+    _refuse(f"The body nests more than {MAX_DEPTH} levels deep.")
+
+
+def _refuse(message: str) -> NoReturn:
+    raise InvalidRequest("invalid_json", message) from None

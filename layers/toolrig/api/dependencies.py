@@ -1,0 +1,45 @@
+"""What a route can ask for by annotation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from toolrig.agent.caller import Caller
+from toolrig.agent.conversations import Conversations
+from toolrig.agent.orchestrator import Orchestrator
+from toolrig.api.auth import Authenticator
+
+
+@dataclass(frozen=True)
+class Backend:
+    conversations: Conversations
+    orchestrator: Orchestrator
+    authenticator: Authenticator
+    cors_origins: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """An authenticated request. It is a route's only way to the backend, so no route can forget to check."""
+
+    caller: Caller
+    correlation_id: str
+    conversations: Conversations
+    orchestrator: Orchestrator
+
+
+def backend_of(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+def _visit(request: Request) -> Visit:
+    backend = backend_of(request)
+    caller = backend.authenticator.caller(request)
+    return Visit(caller, request.state.correlation_id, backend.conversations, backend.orchestrator)
+
+
+Authenticated = Annotated[Visit, Depends(_visit)]
+"""Declare it first: dependencies run in order, and a stranger's body should not be parsed."""

@@ -1,0 +1,191 @@
+"""The Model Context Protocol's tools, one stateless JSON-RPC message at a time.
+
+The `mcp` package is not used: its server wants one long-lived event loop, and importing it would be paid
+for on every cold start.
+"""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from toolrig import __version__
+from toolrig.agent.errors import Forbidden, NotFound
+from toolrig.api.dependencies import Visit
+from toolrig.tools.spec import Json, ToolSpec
+
+STATELESS_VERSION = "2026-07-28"
+HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+PAGE_SIZE = 500
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+_METHOD_NOT_FOUND = -32601
+_INVALID_PARAMS = -32602
+_HEADER_MISMATCH = -32020
+_UNSUPPORTED_VERSION = -32022
+
+_META = "io.modelcontextprotocol/"
+_SERVER = {"name": "toolrig", "version": __version__}
+_CAPABILITIES = {"tools": {"listChanged": False}}
+# What a key may see is its own, and a disabled tool should leave the list soon.
+_CACHING = {"cacheScope": "private", "ttlMs": 5_000}
+_ENCODED_HEADER = re.compile(r"=\?base64\?(.*)\?=")
+
+
+@dataclass
+class RpcError(Exception):
+    code: int
+    message: str
+    status: int = 400
+    data: Json | None = None
+
+    def to_json(self, request_id: str | int | None = None) -> Json:
+        error = {"code": self.code, "message": self.message, **({"data": self.data} if self.data else {})}
+        return {"jsonrpc": "2.0", "id": request_id, "error": error}
+
+
+def answer_message(visit: Visit, message: Any, headers: Mapping[str, str]) -> tuple[int, Json | None]:
+    """The HTTP status and the body. A notification gets no body."""
+    request_id = message.get("id") if isinstance(message, dict) else None
+    if type(request_id) not in (str, int):
+        request_id = None
+    try:
+        method, params = _unpack(message, request_id)
+        if request_id is None:
+            return 202, None
+        if _is_stateless(params, headers):
+            _check_stateless(method, params, headers)
+            result = _stateless(visit, method, params)
+        else:
+            result = _after_handshake(visit, method, params)
+    except RpcError as error:
+        return error.status, error.to_json(request_id)
+    return 200, {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def _unpack(message: Any, request_id: str | int | None) -> tuple[str, Json]:
+    if isinstance(message, list):
+        raise RpcError(INVALID_REQUEST, "Send one message per request, not a batch.")
+    if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
+        raise RpcError(
+            INVALID_REQUEST, 'Send a JSON-RPC message: {"jsonrpc": "2.0", "id", "method", "params"}.'
+        )
+    method, params = message.get("method"), message.get("params")
+    if not isinstance(method, str) or not isinstance(params, dict | None):
+        raise RpcError(INVALID_REQUEST, '"method" must be a string, and "params" an object.')
+    if "id" in message and request_id is None:
+        raise RpcError(INVALID_REQUEST, '"id" must be a string or a whole number.')
+    return method, params or {}
+
+
+def _is_stateless(params: Json, headers: Mapping[str, str]) -> bool:
+    if version := headers.get("mcp-protocol-version"):
+        return version not in HANDSHAKE_VERSIONS
+    return _META + "protocolVersion" in _meta(params)
+
+
+def _meta(params: Json) -> Json:
+    meta = params.get("_meta")
+    return meta if isinstance(meta, dict) else {}
+
+
+def _check_stateless(method: str, params: Json, headers: Mapping[str, str]) -> None:
+    meta = _meta(params)
+    version = meta.get(_META + "protocolVersion", headers.get("mcp-protocol-version"))
+    # Proxies route and authorise by these headers, so they must say what the body says.
+    mirrored = {"MCP-Protocol-Version": version, "Mcp-Method": method}
+    if method == "tools/call":
+        mirrored["Mcp-Name"] = params.get("name")
+    if headers.get("mcp-protocol-version") == version != STATELESS_VERSION:
+        versions = {"supported": [STATELESS_VERSION, *HANDSHAKE_VERSIONS], "requested": version}
+        raise RpcError(_UNSUPPORTED_VERSION, "Unsupported protocol version.", data=versions)
+    if missing := [
+        _META + key for key in ("protocolVersion", "clientCapabilities") if _META + key not in meta
+    ]:
+        raise RpcError(_INVALID_PARAMS, f"params._meta lacks {' and '.join(missing)}.")
+    for name, value in mirrored.items():
+        if _decode_header(headers.get(name.lower())) != value:
+            raise RpcError(_HEADER_MISMATCH, f"The {name} header is missing or differs from the body.")
+
+
+def _decode_header(value: str | None) -> str | None:
+    if value is None or not (encoded := _ENCODED_HEADER.fullmatch(value)):
+        return value
+    try:
+        return base64.b64decode(encoded[1], validate=True).decode()
+    except ValueError:
+        return None
+
+
+def _stateless(visit: Visit, method: str, params: Json) -> Json:
+    if method == "server/discover":
+        versions = [STATELESS_VERSION, *HANDSHAKE_VERSIONS]
+        result = {"supportedVersions": versions, "capabilities": _CAPABILITIES, **_CACHING}
+    elif method == "tools/list":
+        result = _list_tools(visit, params) | _CACHING
+    elif method == "tools/call":
+        result = _call_tool(visit, params)
+    else:
+        raise _unknown_method(method, 404)
+    return {**result, "resultType": "complete", "_meta": {_META + "serverInfo": _SERVER}}
+
+
+def _after_handshake(visit: Visit, method: str, params: Json) -> Json:
+    """No session is kept, so nothing checks that the handshake took place."""
+    if method == "initialize":
+        offered = params.get("protocolVersion")
+        version = offered if offered in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
+        return {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": _SERVER}
+    if method == "ping":
+        return {}
+    if method == "tools/list":
+        return _list_tools(visit, params)
+    if method == "tools/call":
+        result = _call_tool(visit, params)
+        # These versions allow only an object there.
+        if not isinstance(result.get("structuredContent"), dict):
+            result.pop("structuredContent", None)
+        return result
+    raise _unknown_method(method, 200)  # To these clients a 404 means that their session has ended.
+
+
+def _unknown_method(method: str, status: int) -> RpcError:
+    return RpcError(_METHOD_NOT_FOUND, f"This server has tools only, and no method {method[:64]!r}.", status)
+
+
+def _list_tools(visit: Visit, params: Json) -> Json:
+    after = params.get("cursor") or ""
+    if not isinstance(after, str):
+        raise RpcError(_INVALID_PARAMS, '"cursor" must be the "nextCursor" of the page before.', 200)
+    specs = [spec for spec in visit.orchestrator.tools(visit.caller) if spec.name > after]
+    page: Json = {"tools": [_describe(spec) for spec in specs[:PAGE_SIZE]]}
+    if len(specs) > PAGE_SIZE:
+        page["nextCursor"] = specs[PAGE_SIZE - 1].name
+    return page
+
+
+def _describe(spec: ToolSpec) -> Json:
+    return {
+        "name": spec.name,
+        "description": spec.description,
+        "inputSchema": {**spec.parameters, "type": "object"},
+        "annotations": {"idempotentHint": spec.repeatable},
+    }
+
+
+def _call_tool(visit: Visit, params: Json) -> Json:
+    name, arguments = params.get("name"), params.get("arguments")
+    if not isinstance(name, str) or not isinstance(arguments, dict | None):
+        raise RpcError(_INVALID_PARAMS, '"name" must be a string, and "arguments" an object.', 200)
+    try:
+        result = visit.orchestrator.call_tool(visit.caller, name, arguments or {}, visit.correlation_id)
+    except (NotFound, Forbidden) as refusal:
+        raise RpcError(_INVALID_PARAMS, refusal.message, 200, {"type": refusal.type}) from None
+    called: Json = {"content": [{"type": "text", "text": result.text}], "isError": not result.ok}
+    if not result.ok:
+        called["structuredContent"] = {"error": result.to_wire()["error"]}
+    elif result.data is not None and result.data != result.text:
+        called["structuredContent"] = result.data
+    return called

@@ -1,0 +1,84 @@
+"""What holds for every response: a correlation id, a size that Lambda can return, and no traceback."""
+
+from collections.abc import Sequence
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from toolrig.api.correlation import CORRELATION_HEADER, choose_correlation_id
+from toolrig.api.errors import fault_response
+from toolrig.api.response_limit import MAX_RESPONSE_BYTES, SHORTENED_HEADER, fit_response
+from toolrig.api.responses import error_response
+
+
+class FinishResponses:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        asked = Headers(scope=scope)
+        correlation_id = choose_correlation_id(asked.get(CORRELATION_HEADER))
+        scope.setdefault("state", {})["correlation_id"] = correlation_id
+        try:
+            response = _within_limit(await self._collect(scope, receive), asked)
+        except Exception as fault:
+            response = fault_response(fault, correlation_id)
+        response.headers[CORRELATION_HEADER] = correlation_id
+        response.headers.setdefault("cache-control", "no-store")
+        response.headers.setdefault("x-content-type-options", "nosniff")
+        await response(scope, receive, send)
+
+    async def _collect(self, scope: Scope, receive: Receive) -> Response:
+        """Nothing streams through API Gateway, so holding the whole response costs nothing."""
+        messages: list[Message] = []
+
+        async def keep(message: Message) -> None:
+            messages.append(message)
+
+        await self._app(scope, receive, keep)
+        start, *parts = messages
+        response = Response(b"".join(part.get("body", b"") for part in parts), start["status"])
+        response.raw_headers = list(start["headers"])
+        return response
+
+
+def _within_limit(response: Response, asked: Headers) -> Response:
+    headers: MutableHeaders = response.headers
+    if headers.get("content-type") != "application/json":
+        return response
+    body = fit_response(bytes(response.body), headers, asked.get("accept-encoding", ""))
+    if body is None:
+        message = (
+            f"The request was carried out, but its response is over {MAX_RESPONSE_BYTES:,} bytes even when "
+            "shortened. Send `Accept-Encoding: gzip`, or read the conversation's events, which come in pages."
+        )
+        return error_response(500, "response_too_large", message)
+    response.body = body
+    headers["content-length"] = str(len(body))
+    return response
+
+
+class Cors(CORSMiddleware):
+    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
+        super().__init__(
+            app,
+            allow_origins=origins,
+            allow_methods=("GET", "HEAD", "POST", "DELETE"),
+            allow_headers=("*",),
+            expose_headers=(CORRELATION_HEADER, SHORTENED_HEADER, "location", "retry-after"),
+            max_age=3600,
+        )
+
+    def preflight_response(self, request_headers: Headers) -> Response:
+        response = super().preflight_response(request_headers)
+        if response.status_code < 400:
+            return response
+        message = (
+            f"{bytes(response.body).decode()}. The stack's CorsOrigins parameter lists the allowed origins."
+        )
+        return error_response(403, "origin_not_allowed", message)

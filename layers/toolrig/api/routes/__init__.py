@@ -1,0 +1,1 @@
+"""One file per group of routes. Each has a `router`, which `create_app` includes."""

@@ -1,0 +1,84 @@
+"""List, read, follow and delete the caller's conversations."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from toolrig.agent.conversations import ConversationPage, EventPage
+from toolrig.api.dependencies import Authenticated
+from toolrig.api.openapi import answer, refusal
+from toolrig.api.responses import JsonResponse
+from toolrig.api.shapes import ConversationList
+from toolrig.api.waiting import Wait
+
+MAX_PAGE = 100
+_MAX_POSITION = 999_999_999
+_CURSOR = "The `cursor` of the page before."
+_UNKNOWN = refusal("The caller has no such conversation.")
+
+router = APIRouter(prefix="/conversations", tags=["Conversations"])
+
+
+@router.get("", summary="List conversations", responses={200: answer(ConversationList, "Newest first.")})
+def list_conversations(
+    visit: Authenticated,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,11}(\.[0-9]{1,9})?$", description=_CURSOR)] = None,
+) -> JsonResponse:
+    """A new conversation can take a moment to appear."""
+    found = visit.conversations.list(visit.caller, limit + 1, None if cursor is None else float(cursor))
+    if len(found) <= limit:
+        return JsonResponse(asdict(ConversationList(found, None)))
+    # The cursor is a time, so those that began at the same instant stay on one page.
+    page = [item for item in found if item.created_at != found[-1].created_at] or found[:limit]
+    return JsonResponse(asdict(ConversationList(page, repr(page[-1].created_at))))
+
+
+@router.get(
+    "/{conversation_id}",
+    summary="Fetch a conversation",
+    responses={200: answer(ConversationPage, "Its runs, oldest first."), 404: _UNKNOWN},
+)
+def get_conversation(
+    visit: Authenticated,
+    conversation_id: str,
+    cursor: Annotated[int, Query(ge=0, le=_MAX_POSITION, description=_CURSOR)] = 0,
+) -> JsonResponse:
+    """A long conversation comes in pages: ask again with `cursor` until it is null."""
+    page = visit.conversations.describe(visit.caller, conversation_id, cursor)
+    return JsonResponse({**vars(page), "runs": [run.to_json() for run in page.runs]})
+
+
+@router.get(
+    "/{conversation_id}/events",
+    summary="Follow events",
+    responses={200: answer(EventPage, "The events after `after`, perhaps none."), 404: _UNKNOWN},
+)
+def get_events(
+    visit: Authenticated,
+    conversation_id: str,
+    after: Annotated[int, Query(ge=0, le=_MAX_POSITION, description="The `after` of the page before.")] = 0,
+    wait: Annotated[Wait, Query()] = 0,
+    draft: Annotated[int, Query(ge=0, description="How many characters of the draft you have.")] = 0,
+) -> JsonResponse:
+    """The journal, by long poll. Each event has `seq`, `at`, `type` and `run_id`, and its type's fields.
+
+    With `wait`, answers as soon as there is an event or the text being written has changed. While `more`
+    is true, ask again at once.
+    """
+    page = visit.conversations.events(visit.caller, conversation_id, after, wait, draft)
+    return JsonResponse({**vars(page), "draft": page.draft and vars(page.draft)})
+
+
+@router.delete(
+    "/{conversation_id}",
+    summary="Delete a conversation",
+    status_code=204,
+    response_description="It is gone.",
+    responses={404: _UNKNOWN, 409: refusal("It is still running.")},
+)
+def delete_conversation(visit: Authenticated, conversation_id: str) -> Response:
+    """Erases its messages, results and receipts for good."""
+    visit.conversations.delete(visit.caller, conversation_id)
+    return Response(status_code=204)

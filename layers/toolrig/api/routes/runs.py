@@ -1,0 +1,146 @@
+"""Start a run, follow it, decide on its calls, and cancel it."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from toolrig.agent.intake import MAX_KEY_CHARS, MAX_MESSAGE_CHARS, MAX_REASON_CHARS, ChatRequest
+from toolrig.agent.views import Run
+from toolrig.api.bodies import fields_of
+from toolrig.api.dependencies import Authenticated
+from toolrig.api.openapi import answer, refusal, takes
+from toolrig.api.responses import JsonResponse
+from toolrig.api.waiting import MAX_WAIT_SECONDS, Wait
+
+router = APIRouter(tags=["Runs"])
+
+
+def _text(limit: int, description: str) -> Any:
+    # Only documented here. The limit is enforced where a queue's messages meet it too.
+    return Field(description=description, json_schema_extra={"maxLength": limit})
+
+
+class Waiting(BaseModel):
+    # A misspelt conversation_id must not quietly start a new conversation.
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+    wait: Wait | None = Field(
+        None,
+        description=f"Seconds to wait for the run to end or pause: {MAX_WAIT_SECONDS} by default and at most.",
+    )
+
+    @property
+    def seconds(self) -> float:
+        return MAX_WAIT_SECONDS if self.wait is None else self.wait
+
+
+class Chat(Waiting):
+    message: Annotated[str, _text(MAX_MESSAGE_CHARS, "Not blank.")]
+    conversation_id: str | None = Field(None, description="Leave it out to start a conversation.")
+    agent: str | None = Field(None, description="By default the conversation's last agent, else `default`.")
+    stream: bool = Field(False, description="Put the text being written in the events route's `draft`.")
+
+
+class Decision(Waiting):
+    approved: bool
+    reason: Annotated[str | None, _text(MAX_REASON_CHARS, "The model reads it after a denial.")] = None
+
+
+_RUN: dict[int | str, dict[str, Any]] = {
+    200: answer(Run, "The run has ended or paused."),
+    202: answer(Run, "The run goes on. Fetch it, or follow the events."),
+}
+_POSTED = _RUN | {
+    404: refusal("The caller has no such conversation."),
+    502: answer(Run, "The run failed; `error` says why."),
+}
+_CHAT = _POSTED | {
+    409: refusal("The conversation is running or awaits an approval."),
+    422: refusal("The `Idempotency-Key` was used with another message."),
+}
+_CHAT_BODY = takes(Chat, {"message": "4 * 5"})
+_IDEMPOTENCY_KEY = Header(
+    min_length=1,
+    description="A repeat with the same key gets the same run, and starts none.",
+    json_schema_extra={"maxLength": MAX_KEY_CHARS},
+)
+
+
+@router.post(
+    "/api/phase2/tools/chat",
+    summary="Send a message (Koog)",
+    description="The same as `POST /chat`, for clients written against Koog's Spring Boot sample.",
+    operation_id="koog_chat",
+    responses=_CHAT,
+    openapi_extra=_CHAT_BODY,
+)
+@router.post("/chat", summary="Send a message", responses=_CHAT, openapi_extra=_CHAT_BODY)
+def chat(
+    visit: Authenticated,
+    body: Annotated[Chat, Depends(fields_of(Chat))],
+    idempotency_key: Annotated[str | None, _IDEMPOTENCY_KEY] = None,
+) -> JsonResponse:
+    """Starts a run. If the conversation has a pending question, the message answers it in the same run."""
+    request = ChatRequest(
+        body.message, body.conversation_id, body.agent, idempotency_key, visit.correlation_id, body.stream
+    )
+    return _posted(visit.conversations.send(visit.caller, request, body.seconds))
+
+
+@router.get(
+    "/conversations/{conversation_id}/runs/{run_id}",
+    summary="Fetch a run",
+    responses=_RUN | {404: refusal("The caller has no such conversation or run.")},
+)
+def get_run(
+    visit: Authenticated, conversation_id: str, run_id: str, wait: Annotated[Wait, Query()] = 0
+) -> JsonResponse:
+    """With `wait`, answers as soon as the run ends or pauses. A failed run is a 200 here."""
+    return _respond(visit.conversations.run(visit.caller, conversation_id, run_id, wait), failed=200)
+
+
+@router.post(
+    "/conversations/{conversation_id}/approvals/{call_id}",
+    summary="Approve or deny a call",
+    responses=_POSTED
+    | {
+        403: refusal("The tool is outside the caller's scope."),
+        404: refusal("The caller has no such conversation or call."),
+        409: refusal("The call does not await approval, or was decided the other way."),
+    },
+    openapi_extra=takes(Decision, {"approved": True}),
+)
+def decide(
+    visit: Authenticated,
+    conversation_id: str,
+    call_id: str,
+    body: Annotated[Decision, Depends(fields_of(Decision))],
+) -> JsonResponse:
+    """The first decision wins. Sending the same one again is safe."""
+    return _posted(
+        visit.conversations.decide(
+            visit.caller, conversation_id, call_id, body.approved, body.reason, body.seconds
+        )
+    )
+
+
+@router.post(
+    "/conversations/{conversation_id}/cancel",
+    summary="Cancel a run",
+    responses=_POSTED,
+    openapi_extra=takes(Waiting, {}),
+)
+def cancel(
+    visit: Authenticated, conversation_id: str, body: Annotated[Waiting, Depends(fields_of(Waiting))]
+) -> JsonResponse:
+    """Stops the current run at its next step. A run that has ended is returned as it is."""
+    return _posted(visit.conversations.cancel(visit.caller, conversation_id, body.seconds))
+
+
+def _posted(run: Run) -> JsonResponse:
+    return _respond(run, failed=502)
+
+
+def _respond(run: Run, *, failed: int) -> JsonResponse:
+    return JsonResponse(run.within().to_json(), {"running": 202, "failed": failed}.get(run.status, 200))

@@ -1,0 +1,41 @@
+"""The stack's agents, its health, and the description of this API."""
+
+from dataclasses import asdict
+
+from fastapi import APIRouter, Request, Response
+
+from toolrig import __version__
+from toolrig.api.dependencies import Authenticated
+from toolrig.api.openapi import PUBLIC, answer
+from toolrig.api.reference import reference_page
+from toolrig.api.responses import JsonResponse
+from toolrig.api.shapes import AgentDescription, Agents, Health
+
+router = APIRouter(tags=["Service"])
+
+
+@router.get("/agents", summary="List agents", responses={200: answer(Agents, "The project's agents.")})
+def list_agents(visit: Authenticated) -> JsonResponse:
+    """The names that `agent` takes in a message."""
+    listed = visit.orchestrator.agents()
+    agents = [AgentDescription(name, description) for name, description in listed.agents.items()]
+    return JsonResponse(asdict(Agents(agents, listed.notice)))
+
+
+@router.head("/health", include_in_schema=False)
+@router.get(
+    "/health", summary="Check health", responses={200: answer(Health, "It is up.")}, openapi_extra=PUBLIC
+)
+async def health() -> JsonResponse:
+    """Needs no key, and so calls no other service."""
+    return JsonResponse(asdict(Health("ok", __version__)))
+
+
+@router.get("/openapi.json", include_in_schema=False)
+async def openapi_document(request: Request) -> JsonResponse:
+    return JsonResponse(request.app.openapi())
+
+
+@router.get("/docs", include_in_schema=False)
+async def docs(request: Request) -> Response:
+    return reference_page(request.app.openapi())

@@ -1,0 +1,56 @@
+"""List the registry's tools, and call one with no model."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+
+from toolrig.api.bodies import read_object
+from toolrig.api.dependencies import Authenticated, Visit
+from toolrig.api.openapi import answer, refusal, takes
+from toolrig.api.responses import JsonResponse
+from toolrig.api.shapes import Error, ToolDescription, ToolFailure, ToolList, ToolSuccess
+from toolrig.tools.spec import Json
+from toolrig.tools.wire import APPROVAL_REQUIRED, INVALID_ARGUMENTS
+
+_REFUSED: dict[str | None, int] = {INVALID_ARGUMENTS: 400, APPROVAL_REQUIRED: 403}
+
+router = APIRouter(prefix="/tools", tags=["Tools"])
+
+
+@router.get("", summary="List tools", responses={200: answer(ToolList, "Sorted by name.")})
+def list_tools(visit: Authenticated) -> JsonResponse:
+    """The enabled tools in the caller's scope."""
+    specs = visit.orchestrator.tools(visit.caller)
+    return JsonResponse(
+        {"tools": [vars(ToolDescription(s.name, s.description, s.parameters)) for s in specs]}
+    )
+
+
+@router.post(
+    "/{name}",
+    summary="Call a tool",
+    responses={
+        200: answer(ToolSuccess | ToolFailure, "The tool's result, or its own failure."),
+        400: answer(ToolFailure | Error, "The arguments do not fit the tool's schema, or are not JSON."),
+        403: answer(
+            ToolFailure | Error, "The call needs approval, or the tool is outside the caller's scope."
+        ),
+        404: refusal("There is no such tool."),
+    },
+    openapi_extra=takes({"type": "object"}, {"number": 7}),
+)
+def call_tool(visit: Authenticated, name: str, body: Annotated[Json, Depends(read_object)]) -> JsonResponse:
+    """The body is the tool's arguments. A call that needs approval does not run: only a chat can ask for it."""
+    result = visit.orchestrator.call_tool(
+        visit.caller, name, _arguments(visit, name, body), visit.correlation_id
+    )
+    return JsonResponse(result.to_wire(), _REFUSED.get(result.error_type, 200))
+
+
+def _arguments(visit: Visit, name: str, body: Json) -> Json:
+    """`{"arguments": {...}}`, the event of a tool's Lambda, works too, unless that is a parameter's name."""
+    inner = body.get("arguments")
+    if len(body) != 1 or not isinstance(inner, dict):
+        return body
+    spec = next((spec for spec in visit.orchestrator.tools(visit.caller) if spec.name == name), None)
+    return body if spec and "arguments" in spec.parameters.get("properties", {}) else inner
