@@ -72,7 +72,7 @@ Parameters:
     Description: The time for one model step, retries and fallbacks included.
   LeaseMarginSeconds:
     Type: Number
-    Default: 5
+    Default: 15
     MinValue: 0
     Description: How long after a step's deadline another worker may take the run over.
   WatchdogSeconds:
@@ -125,7 +125,7 @@ Conditions:
 
 Globals:
   Function:
-    # layers/build.py builds for this runtime and architecture.
+    # layers/build_artifact.py builds for this runtime and architecture.
     Runtime: python3.13
     Architectures: [x86_64]
     Tracing: !Ref Tracing
@@ -561,8 +561,8 @@ Resources:
                 Action: [xray:PutTraceSegments, xray:PutTelemetryRecords]
                 Resource: "*"
               - Effect: Allow
-                Action: [dynamodb:PutItem, dynamodb:DeleteItem]
-                Resource: !GetAtt JournalTable.Arn
+                Action: dynamodb:PutItem
+                Resource: [!GetAtt JournalTable.Arn, !GetAtt ReceiptsTable.Arn]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource:
@@ -573,9 +573,6 @@ Resources:
                 Resource:
                   - !GetAtt RegistryTable.Arn
                   - !Sub ${JournalTable.Arn}/index/by_owner
-              - Effect: Allow
-                Action: dynamodb:PutItem
-                Resource: !GetAtt ReceiptsTable.Arn
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${DataBucket.Arn}/journal/*
@@ -604,6 +601,8 @@ Resources:
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/toolrig/${AWS::StackName}/GEMINI_API_KEY
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/toolrig/${AWS::StackName}/ANTHROPIC_API_KEY
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/toolrig/${AWS::StackName}/MODEL_API_KEY
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/toolrig/${AWS::StackName}/OLLAMA_API_KEY
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/toolrig/${AWS::StackName}/AWS_BEARER_TOKEN_BEDROCK
               - !If
                 - CallsBedrock
                 - Effect: Allow

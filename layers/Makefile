@@ -4,7 +4,7 @@ PYTHON ?= python3
 UV ?= uv
 
 # Quoted for the shell: make's own functions would split a path that holds a space.
-BUILD = $(PYTHON) "$$(dirname "$(strip $(MAKEFILE_LIST))")/build.py"
+BUILD = $(PYTHON) "$$(dirname "$(strip $(MAKEFILE_LIST))")/build_artifact.py"
 
 build-ToolLayer:
 	@$(BUILD) tool-layer "$$ARTIFACTS_DIR"

@@ -20,7 +20,9 @@ def tool_dependency_paths(project: Project, code_dir: Path) -> list[Path]:
     if not requirements.is_file():
         return []
     layers = (
-        project.layers_dir if (project.layers_dir / "build.py").is_file() else Project.starter().layers_dir
+        project.layers_dir
+        if (project.layers_dir / "build_artifact.py").is_file()
+        else Project.starter().layers_dir
     )
     digest = hashlib.sha256(f"{sys.implementation.cache_tag} {sysconfig.get_platform()}".encode())
     digest.update(requirements.read_bytes() + (layers / "tool.lock").read_bytes())
@@ -29,7 +31,7 @@ def tool_dependency_paths(project: Project, code_dir: Path) -> list[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
             if not target.is_dir():
-                _install(project, layers / "build.py", requirements, target)
+                _install(project, layers / "build_artifact.py", requirements, target)
     return [target]
 
 

@@ -45,7 +45,8 @@ def handler(event: Json, context: Any) -> Json:
         "PhysicalResourceId": physical_id,
         **{name: event[name] for name in ("StackId", "RequestId", "LogicalResourceId")},
     }
-    _send(event["ResponseURL"], answer)
+    if "ResponseURL" in event:  # Someone who invokes the function by hand reads the answer from its result.
+        _send(event["ResponseURL"], answer)
     return answer
 
 

@@ -1,7 +1,7 @@
 """Build a layer or a function from the current directory, for Lambda's platform whatever this machine's is.
 
-    build.py tool-layer|agent-layer|function TARGET    for `sam build`, through the Makefile
-    build.py local-packages TARGET                     a function's requirements.txt, for this machine
+    build_artifact.py tool-layer|agent-layer|function TARGET    for `sam build`, through the Makefile
+    build_artifact.py local-packages TARGET                     a function's requirements.txt, for this machine
 
 It needs uv and runs on any Python 3.9 or newer, with the standard library alone.
 """

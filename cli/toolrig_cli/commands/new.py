@@ -1,0 +1,21 @@
+"""`toolrig new`"""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from toolrig_cli.terminal.output import show
+
+
+@click.command("new")
+@click.argument("directory", metavar="DIR", type=click.Path(path_type=Path))
+def command(directory: Path) -> None:
+    """Make a project, with the shipped tools as examples."""
+    from toolrig_cli.project.scaffolding import create_project
+
+    project = create_project(directory)
+    show(f"Made a project in {project.root}. Next:\n")
+    if project.root != Path.cwd().resolve():
+        show(f"  cd {shlex.quote(str(directory))}")
+    show('  toolrig chat "What is 120 + 35?"\n  toolrig new-tool my_tool')

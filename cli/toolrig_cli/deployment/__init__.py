@@ -1,0 +1,1 @@
+"""Build a project and deploy it to AWS, through the SAM CLI."""
