@@ -1,0 +1,98 @@
+"""What must be true of a world, whatever has happened in it."""
+
+from collections import Counter
+
+from tests.agent.durability.world import TOOLS
+from toolrig.agent import facts as f
+from toolrig.agent.state import Conversation
+from toolrig.tools.receipts import ERASED
+from toolrig.tools.wire import OUTCOME_UNKNOWN
+
+
+def check_always(world):
+    assert not world.model_faults, "History must be valid for a strict provider"
+    keys = Counter(e.request.key for entries in world.journal.written.values() for e in entries if e.request)
+    assert max(keys.values(), default=1) == 1, "A repeat must not be journaled"
+    _no_effect_happens_twice(world)
+    for conversation_id, entries in world.journal.written.items():
+        _leases_are_honoured(entries)
+        _disabled_tools_are_not_dispatched(world, conversation_id, entries)
+        buried = [
+            entry.seq for entry in entries if isinstance(entry.facts[0] if entry.facts else None, f.Tombstone)
+        ]
+        assert all(entry.seq in buried for entry in entries[min(buried, default=len(entries)) :]), (
+            "It came back"
+        )
+
+
+def check_settled(world):
+    check_always(world)
+    texts = {
+        e.request.text.split()[0] for entries in world.journal.written.values() for e in entries if e.request
+    }
+    assert world.acknowledged <= texts, "An acknowledged message must be in the journal"
+    for conversation_id, entries in world.journal.written.items():
+        state = _before_deletion(entries)
+        assert state.settled, "Every accepted message must end or pause"
+        assert not state.waiting or state.active.status == "needs_approval"
+        results = Counter(fact.call_id for e in entries for fact in e.facts if isinstance(fact, f.Result))
+        for run in state.runs.values():
+            assert all(results[call_id] == 1 if run.end else results[call_id] <= 1 for call_id in run.calls)
+            _results_are_true(world, run)
+            if run.status != "running" and any(request.queued for request in run.requests):
+                assert f"{run.run_id}:{run.stop_seq}" in dict(world.published), "A result must be published"
+        if world.state(conversation_id).tombstone:
+            _nothing_is_left(world, conversation_id, state)
+
+
+def _before_deletion(entries):
+    return Conversation(e for e in entries if not any(isinstance(fact, f.Tombstone) for fact in e.facts))
+
+
+def _no_effect_happens_twice(world):
+    runs = [
+        run for entries in world.journal.written.values() for run in _before_deletion(entries).runs.values()
+    ]
+    calls = {call_id: call for run in runs for call_id, call in run.calls.items()}
+    assert len(world.effects) == len(set(world.effects)), "A call must not take effect twice"
+    assert all(call_id in calls for call_id, _ in world.effects), "An effect must belong to a journaled call"
+    done = set()
+    for call_id, order in sorted(world.effects, key=lambda effect: list(calls).index(effect[0])):
+        call = calls[call_id]
+        assert call.approved or TOOLS[call.call.name].approval == "never", "It needed approval"
+        assert call.approved or order not in done, "Only a person may repeat an unknown outcome"
+        done.add(order)
+
+
+def _results_are_true(world, run):
+    for call, result in run.results():
+        if call.name in TOOLS and not TOOLS[call.name].repeatable:
+            happened = (call.call_id, call.arguments["order"]) in world.effects
+            if result.error_type == OUTCOME_UNKNOWN:
+                assert world.disturbed, "With no crash, a result must not be lost"
+            else:
+                assert happened == result.ok, "A result must tell the truth"
+
+
+def _leases_are_honoured(entries):
+    holder, until = None, None
+    for entry in (entry for entry in entries if entry.worker):
+        assert entry.worker == holder or entry.at >= (until or 0), "A lease must be honoured"
+        holder, until = entry.worker, entry.lease
+
+
+def _disabled_tools_are_not_dispatched(world, conversation_id, entries):
+    """One write may have been on its way when the tool was disabled."""
+    names = {fact.call_id: fact.name for e in entries for fact in e.facts if isinstance(fact, f.Call)}
+    for name, lengths in world.disabled_at.items():
+        for entry in entries[lengths.get(conversation_id, 0) + 1 :]:
+            sent = [names[fact.call_id] for fact in entry.facts if isinstance(fact, f.Dispatch)]
+            assert name not in sent, "A disabled tool must not be dispatched"
+
+
+def _nothing_is_left(world, conversation_id, state):
+    assert all(
+        isinstance(fact, f.Tombstone) for e in world.journal.entries[conversation_id] for fact in e.facts
+    )
+    for call_id in (call_id for run in state.runs.values() for call_id in run.calls):
+        assert call_id not in world.receipts.kept or world.receipts.kept[call_id].result == ERASED

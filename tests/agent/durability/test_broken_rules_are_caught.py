@@ -1,0 +1,131 @@
+"""The durability tests can fail: each of the ten rules in docs/runs.md is broken in turn, in the real code."""
+
+import inspect
+import textwrap
+
+import pytest
+
+from tests.agent.durability.sweeps import FAULTS, sweep
+from toolrig.agent import steps
+from toolrig.agent.delivery import Delivery
+from toolrig.agent.intake import Intake
+from toolrig.agent.replies import ReplyReader
+from toolrig.agent.shift import Shift
+from toolrig.agent.worker import Worker
+from toolrig.tools import receipts
+
+# Rule and what is broken: the function, its code before and after, the fault that shows it, and the complaint.
+BREAKS = {
+    "1 the watchdog comes after the append": (
+        Intake._append,
+        "self._watchdog.arm(",
+        "ledger.stage(fact); entry = ledger.commit(); self._watchdog.arm(Alarm(ledger.conversation_id), 20)\n"
+        "    return entry\n    (",
+        "api dies",
+        "must end or pause",
+    ),
+    "1 the watchdog does not re-arm": (
+        Worker.on_alarm,
+        "watchdog.arm(Alarm(alarm.conversation_id), delay)",
+        "pass",
+        "worker dies",
+        "must end or pause",
+    ),
+    "2 a lease is ignored": (
+        Shift._take_step,
+        "(state.lease or 0) > self._now()",
+        "self._fresh is None",
+        "watchdog rings early, twice",
+        "lease must be honoured",
+    ),
+    "3 a worker that loses a number drops its result": (
+        Shift._still_mine,
+        "self._ledger.stage(*self._observed)",
+        "pass",
+        "cancelled",
+        "result must not be lost",
+    ),
+    "4 the provider's call ids are used": (
+        ReplyReader._call_facts,
+        'random_id("call_")',
+        "proposed.provider_id",
+        "worker dies",
+        "strict provider|tell the truth",
+    ),
+    "5 a dispatch is not journaled first": (
+        Shift._call_tools,
+        "if starting or self._ledger.staged:",
+        "if False:",
+        "worker dies",
+        "journaled call",
+    ),
+    "5 a perhaps-sent call is taken for never sent": (
+        Delivery.run,
+        'self.perhaps_sent and self.guard == "none"',
+        "False",
+        "worker dies",
+        "take effect twice",
+    ),
+    "5 enabled is not checked at dispatch": (
+        steps._advance,
+        "access.get(call.name)",
+        "access.get(call.name) or ToolSpec(call.name, '', {})",
+        "tools are disabled",
+        "disabled",
+    ),
+    "6 a receipt is released at its deadline": (
+        receipts.run_once,
+        "if earlier := receipts.start(call_id, deadline):",
+        "if (earlier := receipts.start(call_id, deadline)) and (earlier.result or now <= earlier.deadline):",
+        "everything dies",
+        "take effect twice",
+    ),
+    "7 a retry after an unknown outcome needs no approval": (
+        steps._advance,
+        "run.has_unknown_outcome(call.name)",
+        "False",
+        "tool dies",
+        "Only a person may repeat",
+    ),
+    "8 a repeat is not looked for while a question is pending": (
+        Intake.send,
+        "if key and ledger.entries and",
+        "if key and ledger.entries and ledger.state.latest.status != 'needs_input' and",
+        "delivered again",
+        "repeat must not be journaled",
+    ),
+    "9 a result is marked as published before it is sent": (
+        Shift._publish,
+        "self._flush()",
+        "self._observe(f.Published(run_id=run.run_id, stop=run.stop_seq)); self._flush()",
+        "worker dies",
+        "must be published",
+    ),
+    "10 deleting leaves no tombstone": (
+        Worker._erase,
+        "ledger.stage(Tombstone(erased=True))",
+        "journal.entries[conversation_id].clear(); return",
+        "deleted under a frozen worker",
+        "repeat must not be journaled|came back",
+    ),
+    "10 deleting needs no settled conversation": (
+        Intake.bury,
+        "not ledger.state.settled or ledger.state.waiting",
+        "False",
+        "deleted",
+        "must end or pause|must be published",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BREAKS)
+def test_a_broken_rule_is_caught(name, monkeypatch):
+    function, before, after, fault, complaint = BREAKS[name]
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(before) == 1, "The code has changed: break the rule in its new place."
+    broken = {}
+    exec(source.replace(before, after), function.__globals__, broken)
+    monkeypatch.setattr(function, "__code__", broken[function.__name__].__code__)
+
+    with pytest.raises(AssertionError, match=complaint):
+        sweep(FAULTS[fault])

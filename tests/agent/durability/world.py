@@ -1,0 +1,361 @@
+"""The real loop in a world where every process can be stopped, or killed, before and after each of its writes."""
+
+from collections import Counter
+from concurrent.futures import Future
+from functools import partial
+
+from greenlet import getcurrent, greenlet
+
+from toolrig.agent.caller import Caller
+from toolrig.agent.catalog import Catalog
+from toolrig.agent.definition import AgentDefinition
+from toolrig.agent.entry import Entry
+from toolrig.agent.errors import Busy, Refusal
+from toolrig.agent.intake import ChatRequest, Intake
+from toolrig.agent.memory import MemoryJournal
+from toolrig.agent.model import AssistantMessage, ModelReply, ProposedCall, ResultMessage, UserMessage
+from toolrig.agent.ports import Crashed, NotSent, Unanswered
+from toolrig.agent.runtime import Runtime
+from toolrig.agent.state import Conversation
+from toolrig.agent.worker import Worker
+from toolrig.tools import receipts
+from toolrig.tools.spec import ToolSpec
+from toolrig.tools.wire import APPROVAL_REQUIRED, ToolResult
+
+CALLER = Caller("ada")
+ORDER = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
+TOOLS = {
+    spec.name: spec
+    for spec in (
+        ToolSpec("refund", "Has an effect.", ORDER),
+        ToolSpec("guarded", "Always needs approval.", ORDER, approval="always"),
+        ToolSpec("large", "Decides for itself that it needs approval.", ORDER, approval="conditional"),
+        ToolSpec("foreign", "Has an effect and no receipts.", ORDER, foreign=True),
+        ToolSpec("lookup", "Has no effect.", ORDER, repeatable=True),
+    )
+}
+API_SECONDS, WORKER_SECONDS = 30, 900
+
+
+class Killed(BaseException): ...
+
+
+class Process(greenlet):
+    def __init__(self, kind, job, deadline):
+        super().__init__(job)
+        self.kind, self.deadline, self.killed = kind, deadline, False
+
+
+def pause():
+    """Hands control back to the test."""
+    if isinstance(getcurrent(), Process):
+        getcurrent().parent.switch()
+
+
+def stoppable(write):
+    def stopping(*args, **kwargs):
+        pause()
+        result = write(*args, **kwargs)
+        pause()
+        return result
+
+    return stopping
+
+
+class Journal(MemoryJournal):
+    """Keeps a record of every append, which erasing does not touch."""
+
+    def __init__(self):
+        super().__init__()
+        self.written = {}
+
+    @stoppable
+    def append(self, conversation_id, entry):
+        stored = Entry.decode(entry.encode())
+        assert stored == entry
+        if appended := super().append(conversation_id, stored):
+            self.written.setdefault(conversation_id, []).append(stored)
+        return appended
+
+    erase = stoppable(MemoryJournal.erase)
+
+
+class Receipts:
+    def __init__(self):
+        self.kept = {}
+
+    @stoppable
+    def start(self, call_id, deadline):
+        earlier = self.kept.get(call_id)
+        self.kept.setdefault(call_id, receipts.Receipt(deadline))
+        return earlier
+
+    @stoppable
+    def finish(self, call_id, result):
+        if self.kept[call_id].result is None:
+            self.kept[call_id] = receipts.Receipt(0, result)
+
+    def find(self, call_id):
+        return self.kept.get(call_id)
+
+
+class World:
+    """Is the clock, the queues, the toolbox and the model as well."""
+
+    def __init__(self):
+        self.now = 1_000.0
+        self.journal, self.receipts = Journal(), Receipts()
+        self.processes, self.alarms, self.published = [], [], []
+        self.effects = []  # (call id, order)
+        self.requests, self.acknowledged, self.undelivered = [], set(), []
+        self.disabled_at = {}
+        self.disturbed = False
+        self.model_faults = []
+        self.enabled = Catalog(TOOLS.values())
+        agents = {"default": AgentDefinition(max_iterations=6)}
+        self.runtime = Runtime(
+            journal=self.journal,
+            toolbox=self,
+            watchdog=self,
+            publisher=self,
+            agents=agents,
+            model_for=lambda agent: self,
+            clock=self,
+            start=self.run_now,
+        )
+        self.workers = [Worker(self.runtime), Worker(self.runtime)]
+        self.intake = Intake(self.journal, self, self, watchdog_delay=20, agent_names=agents.keys)
+        self._main, self._spawned = getcurrent(), 0
+
+    # What a caller does.
+
+    def send(self, plan, conversation_id=None, *, queued=False):
+        """A plan is steps of tool names, as in "refund+lookup ask_user"; the model follows it."""
+        key = f"m{len(self.requests)}"
+        self.requests.append(
+            ChatRequest(f"{key} {plan}", conversation_id, idempotency_key=key, queued=queued)
+        )
+        self.deliver(self.requests[-1])
+
+    def deliver(self, request):
+        def take():
+            try:
+                accepted = self.intake.send(CALLER, request)
+            except Busy:
+                raise
+            except Refusal:
+                accepted = None
+            if request in self.undelivered:
+                self.undelivered.remove(request)
+            if accepted:
+                self.acknowledged.add(request.idempotency_key)
+            return None if request.queued else accepted
+
+        if request.queued and request not in self.undelivered:
+            self.undelivered.append(request)
+        self._call_api(take)
+
+    def decide(self, conversation_id, call_id, approved):
+        self._call_api(partial(self.intake.decide, CALLER, conversation_id, call_id, approved, None))
+
+    def cancel(self, conversation_id):
+        self._call_api(partial(self.intake.cancel, CALLER, conversation_id))
+
+    def delete(self, conversation_id):
+        self._call_api(partial(self.intake.delete, CALLER, conversation_id))
+
+    def disable(self, name):
+        self.disabled_at.setdefault(
+            name, {cid: len(entries) for cid, entries in self.journal.written.items()}
+        )
+        self.enabled = Catalog(spec for spec in TOOLS.values() if spec.name not in self.disabled_at)
+
+    def _call_api(self, write):
+        def api():
+            try:
+                accepted = write()
+            except Refusal:
+                return
+            if accepted and accepted.run.status == "running":
+                self._start_worker(
+                    Worker.work, accepted.run.conversation_id, accepted.run.run_id, accepted.entry
+                )
+
+        self._spawn("api", api, API_SECONDS)
+
+    # What happens to processes.
+
+    def step(self, process, steps=1):
+        for _ in range(steps):
+            if not process.dead:
+                process.switch()
+        self.processes = [alive for alive in self.processes if not alive.dead]
+
+    def kill(self, process):
+        self.disturbed = process.killed = True
+        if process.kind == "worker":
+            self.step(process, 0 if process else 1)  # So that it knows of its alarm.
+            if process.dead:
+                return
+        try:
+            process.throw(Killed)
+        except Killed:
+            self.processes.remove(process)
+
+    def pass_time(self, seconds):
+        """The processes do not move meanwhile, as if frozen. Lambda ends those whose time is up."""
+        self.disturbed |= bool(self.processes)
+        self.now += seconds
+        for process in [process for process in self.processes if process.deadline < self.now]:
+            self.kill(process)
+
+    def ring(self, *, twice=False):
+        """Delivers the alarms that are due."""
+        due = [alarm for at, alarm in self.alarms if at <= self.now]
+        self.alarms = [(at, alarm) for at, alarm in self.alarms if at > self.now]
+        for alarm in due * (1 + twice):
+            self._start_worker(self._on_alarm, alarm)
+
+    def _on_alarm(self, worker, alarm, deadline):
+        try:
+            worker.on_alarm(alarm, deadline)
+        except Killed:
+            self.alarms.append((deadline, alarm))  # Not acknowledged, so SQS delivers it again.
+            raise
+
+    def run_processes(self, limit=20_000):
+        for turn in range(limit):
+            if not self.processes:
+                return
+            self.step(self.processes[turn % len(self.processes)])
+        raise AssertionError("The processes do not finish.")
+
+    def settle(self):
+        """Lets everything that is under way finish, with no more faults."""
+        for _ in range(200):
+            for request in list(self.undelivered):
+                self.deliver(request)
+            self.run_processes()
+            if not self.alarms:
+                return
+            self.pass_time(max(0, min(at for at, _ in self.alarms) - self.now))
+            self.ring()
+        raise AssertionError("The watchdog never rests.")
+
+    def _start_worker(self, method, *args):
+        self._spawned += 1
+        deadline = self.now + WORKER_SECONDS
+        self._spawn(
+            "worker", partial(method, self.workers[self._spawned % 2], *args, deadline), WORKER_SECONDS
+        )
+
+    def _spawn(self, kind, job, seconds):
+        process = Process(kind, job, self.now + seconds)
+        process.parent = self._main
+        self.processes.append(process)
+        return process
+
+    def state(self, conversation_id):
+        return Conversation(self.journal.entries[conversation_id])
+
+    # The ports.
+
+    def time(self):
+        return self.now
+
+    def sleep(self, seconds):
+        pause()
+        if all(process.kind != "tool" for process in self.processes):
+            self.now += seconds
+
+    def run_now(self, job):
+        future = Future()
+        future.set_result(job())
+        return future
+
+    @stoppable
+    def arm(self, alarm, delay):
+        self.alarms.append((self.now + delay, alarm))
+
+    @stoppable
+    def publish(self, result_id, result):
+        self.published.append((result_id, result))
+
+    def catalog(self):
+        return self.enabled
+
+    def invoke(self, name, request, patience):
+        pause()
+        if patience < 0:
+            raise NotSent("Out of time")
+        results, give_up_at = [], self.now + patience
+        tool = self._spawn(
+            "tool", lambda: results.append(self._serve(TOOLS[name], request)), TOOLS[name].timeout
+        )
+        while not tool.dead:
+            pause()
+            if self.now > give_up_at:
+                raise Unanswered
+        if tool.killed:
+            raise Crashed("tool_crashed", f"{name} crashed")
+        return results[0]
+
+    def _serve(self, spec, request):
+        @stoppable
+        def act():
+            if not spec.repeatable:
+                self.effects.append((request.call_id, request.arguments["order"]))
+            return ToolResult(f"did {request.arguments['order']}")
+
+        if not spec.keeps_receipts:
+            return act()
+        refused = spec.approval != "never" and not request.approved
+        prepared = ToolResult.failure(APPROVAL_REQUIRED, "Needs approval.") if refused else act
+        return receipts.run_once(
+            self.receipts, request, prepared, now=self.now, deadline=getcurrent().deadline
+        )
+
+    @stoppable
+    def erase_receipts(self, calls):
+        self.receipts.kept.update({call_id: receipts.Receipt(0, receipts.ERASED) for _, call_id in calls})
+
+    @stoppable
+    def reply(self, request):
+        """Follows the plan in the last message. Like real models it calls every call `call_0`, and retries."""
+        self.model_faults += history_faults(request.messages)
+        start = max(n for n, message in enumerate(request.messages) if isinstance(message, UserMessage))
+        (key, *plan), turn = request.messages[start].text.split(), request.messages[start + 1 :]
+        made = {call.call_id: call for m in turn if isinstance(m, AssistantMessage) for call in m.calls}
+        tries = Counter(str(call.arguments) for call in made.values())
+        unknown = [
+            made[m.call_id] for m in turn if isinstance(m, ResultMessage) and "Outcome unknown" in m.text
+        ]
+        calls = [(call.name, call.arguments) for call in unknown if tries[str(call.arguments)] < 2]
+        for number, step in enumerate(plan):
+            wanted = [
+                (name, {"message" if name == "ask_user" else "order": f"{key}.{number}.{position}"})
+                for position, name in enumerate(step.split("+"))
+            ]
+            calls = calls or [call for call in wanted if str(call[1]) not in tries]
+        return ModelReply(
+            "" if calls else f"done {key}", tuple(ProposedCall(*call, "call_0") for call in calls)
+        )
+
+
+def history_faults(messages):
+    """What a strict provider would refuse."""
+    faults, expected, seen = [], [], set()
+    if not isinstance(messages[0], UserMessage):
+        faults.append("History does not start with the user.")
+    for message in messages:
+        if isinstance(message, ResultMessage):
+            if not expected or expected.pop(0) != message.call_id or not message.text.strip():
+                faults.append(f"{message} answers no call.")
+        elif expected:
+            faults.append(f"{expected} have no result.")
+        elif isinstance(message, AssistantMessage):
+            expected = [call.call_id for call in message.calls]
+            if seen & set(expected) or len(set(expected)) < len(expected):
+                faults.append(f"{expected} are not unique.")
+            seen.update(expected)
+    return faults + [f"{call_id} has no result." for call_id in expected]
