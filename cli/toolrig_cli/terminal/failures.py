@@ -8,10 +8,8 @@ from typing import Any
 
 import click
 
+from toolrig_cli.terminal.exit_codes import BROKEN_PIPE, INTERRUPTED
 from toolrig_cli.terminal.text import one_line, printable
-
-INTERRUPTED = 130
-_BROKEN_PIPE = 141
 
 _SIGN_IN = "Sign in (`aws login` or `aws sso login`), or set AWS_PROFILE."
 _AWS_ADVICE = {
@@ -44,7 +42,7 @@ def failures_explained() -> Iterator[None]:
         raise click.exceptions.Exit(INTERRUPTED) from None
     except BrokenPipeError:
         _discard_output()
-        raise click.exceptions.Exit(_BROKEN_PIPE) from None
+        raise click.exceptions.Exit(BROKEN_PIPE) from None
     except Exception as error:
         explanation = explain(error)
         if explanation is None or os.environ.get("TOOLRIG_DEBUG"):

@@ -1,0 +1,1 @@
+"""`toolrig chat`: follow a run, show it, and ask the person when it pauses."""

@@ -1,0 +1,168 @@
+"""A run as it happens. The agent's words go to stdout and everything else to stderr."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.segment import SegmentLines
+from rich.spinner import Spinner
+from rich.text import Text
+
+from toolrig.agent.builtin import BUILTIN_TOOLS, SAY
+from toolrig_cli.terminal.calls import argument_name, preview, signature
+from toolrig_cli.terminal.markdown import is_prose, markdown
+from toolrig_cli.terminal.output import console, show, symbol
+from toolrig_cli.terminal.text import as_json, duration, one_line, printable
+
+_Event = Mapping[str, Any]
+
+_ARGUMENT_CHARACTERS = 300
+_RUNNING_SHOWN = 8
+_DRAFT_CHARACTERS = 20_000
+
+
+class Display:
+    def __init__(self, *, quiet: bool = False) -> None:
+        """`quiet` leaves out the progress, for when a program reads the run."""
+        self._out, self._err = console(), console(stderr=True)
+        self._err.quiet = quiet
+        self._animates = self._err.is_terminal and not self._err.is_dumb_terminal and not quiet
+        self.shows_drafts = self._animates and self._out.is_terminal
+        self._spinner_name = "line" if self._err.options.ascii_only else "dots"
+        self._thinking = self._spinner(Text("Thinking", "dim"))
+        self._live: Live | None = None
+        self._calls: dict[str, _Event] = {}
+        self._running: dict[str, Spinner] = {}
+        self._draft = ""
+
+    @contextmanager
+    def working(self, doing: str = "Thinking") -> Iterator[None]:
+        """Meanwhile, the foot of the terminal shows the calls in flight and the text being written."""
+        self._thinking = self._spinner(Text(doing, "dim"))
+        if self._animates:
+            self._live = Live(self._thinking, console=self._err, transient=True, redirect_stdout=False)
+            self._live.start(refresh=True)
+            self._redraw()
+        try:
+            yield
+        finally:
+            self._draft = ""
+            if self._live:
+                self._live.stop()
+            self._live = None
+
+    def draft(self, text: str) -> None:
+        if text != self._draft:
+            self._draft = text
+            self._redraw()
+
+    def call(self, event: _Event) -> None:
+        self._calls[event["call_id"]] = event
+        if event["name"] in BUILTIN_TOOLS:
+            return
+        if self._animates:
+            line = Text(signature(event["name"], event["arguments"], _ARGUMENT_CHARACTERS), no_wrap=True)
+            self._running[event["call_id"]] = self._spinner(line)
+            self._redraw()
+        else:
+            self.note(f"{symbol('→')} {signature(event['name'], event['arguments'], _ARGUMENT_CHARACTERS)}")
+
+    def result(self, event: _Event) -> str | None:
+        """Returns what the agent said, if the call was to say_to_user."""
+        call = self._calls.pop(event["call_id"], None)
+        self._running.pop(event["call_id"], None)
+        self._redraw()
+        if call and call["name"] == SAY.name and event["ok"]:
+            return str(call["arguments"]["message"])
+        if call and call["name"] not in BUILTIN_TOOLS:
+            self._show_result(call, event)
+        return None
+
+    def say(self, text: str) -> None:
+        """The agent's words, on stdout."""
+        if not sys.stdout.isatty():
+            show(text)
+            return
+        screen = self._err if self._live else self._out  # Only its own console can write above a Live.
+        if is_prose(text, screen.width):
+            screen.print(markdown(text))
+        else:
+            screen.print(Text(printable(text)), soft_wrap=True)
+
+    def note(self, text: str, style: str = "") -> None:
+        self._err.print(Text(printable(text), style), soft_wrap=not self._err.is_terminal)
+
+    def command(self, text: str) -> None:
+        """On one line, so that it can be copied."""
+        self._err.print(Text(printable(text), "dim"), soft_wrap=True)
+
+    def error(self, message: str) -> None:
+        console(stderr=True).print(Text(f"Error: {one_line(message)}", "red"), soft_wrap=True)
+
+    def notice(self, text: str) -> None:
+        screen = console(stderr=True)
+        screen.print(Text(printable(text), "yellow"), soft_wrap=not screen.is_terminal)
+
+    def aside(self, text: str) -> None:
+        """What the model wrote beside its calls."""
+        self.note(preview(text, lines=20, characters=2000), "italic")
+
+    def person_said(self, event: _Event) -> None:
+        """A message or an answer from earlier in the conversation."""
+        if question := self._calls.get(event.get("call_id", "")):
+            self.note(str(question["arguments"].get("message")))
+        elif self._err.is_terminal:
+            self.note("")
+        self.note(f"{symbol('›')} {preview(event['text'], lines=10, characters=1000)}", "bold")
+
+    def approval_needed(self, name: str, arguments: Mapping[str, Any], reason: str | None) -> None:
+        """Nothing is shortened: a person approves exactly this."""
+        if not self._err.is_terminal:
+            self.note(
+                f"Needs approval: {signature(name, arguments)}" + (f" {one_line(reason)}" if reason else "")
+            )
+            return
+        lines = [Text(one_line(name), "bold")]
+        for key, value in arguments.items():
+            lines.append(Text.assemble((f"  {argument_name(key)}: ", "cyan"), as_json(value)))
+        if reason:
+            lines.append(Text(printable(reason), "dim"))
+        title = Text("Needs approval")
+        self._err.print(
+            Panel(Group(*lines), title=title, title_align="left", border_style="yellow", expand=False)
+        )
+
+    def _show_result(self, call: _Event, result: _Event) -> None:
+        mark, colour = (symbol("✓"), "green") if result["ok"] else (symbol("✗"), "red")
+        took = "" if result.get("duration_ms") is None else duration(result["duration_ms"])
+        text = preview(result["text"], lines=8, characters=600)
+        if not self._animates:
+            name = one_line(call["name"], 80) + (f" ({took})" if took else "")
+            self.note(f"{mark} {name}: {text}".replace("\n", "\n  "))
+            return
+        name, bracket, rest = signature(call["name"], call["arguments"], _ARGUMENT_CHARACTERS).partition("(")
+        self._err.print(
+            Text.assemble((f"{mark} ", colour), (name, "bold"), bracket + rest, (f"  {took}", "dim"))
+        )
+        self._err.print(Padding.indent(Text(text, "dim" if result["ok"] else "red"), 2))
+
+    def _redraw(self) -> None:
+        if self._live is None:
+            return
+        parts: list[RenderableType] = list(islice(self._running.values(), _RUNNING_SHOWN))
+        if len(self._running) > _RUNNING_SHOWN:
+            parts.append(Text(f"  and {len(self._running) - _RUNNING_SHOWN} more", "dim"))
+        if self._draft and not parts:
+            # What has scrolled off the screen cannot be erased, so a long draft shows only its end.
+            lines = self._err.render_lines(markdown(self._draft[-_DRAFT_CHARACTERS:]), pad=False)
+            parts = [SegmentLines(lines[-max(1, self._err.height - 3) :], new_lines=True)]
+        self._live.update(Group(*parts) if parts else self._thinking, refresh=True)
+
+    def _spinner(self, text: Text) -> Spinner:
+        return Spinner(self._spinner_name, text, style="cyan")

@@ -1,0 +1,234 @@
+"""A conversation with a person: send, follow, ask when the run pauses, and report how it ended."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from toolrig.agent.errors import Refusal
+from toolrig.agent.intake import ChatRequest
+from toolrig.agent.views import PendingApproval, Run
+from toolrig.client import Client, ClientError
+from toolrig_cli.chat.display import Display
+from toolrig_cli.chat.follower import Follower
+from toolrig_cli.chat.people import Person
+from toolrig_cli.terminal import exit_codes
+from toolrig_cli.terminal.output import show_json
+
+_RUNS_REPLAYED = 3
+_PAUSED = ("needs_input", "needs_approval")
+_HELP = "/new starts a conversation, /id prints this one's id, /quit or Ctrl-D leaves. Alt-Enter adds a line."
+_UNKNOWN_OUTCOME = "An earlier call to this tool may or may not have taken effect. Check before you approve."
+
+
+@dataclass
+class Session:
+    client: Client
+    display: Display
+    person: Person
+    stdout: Literal["answer", "speech", "json"]
+    """The last response alone; all that the agent says; or each run as JSON."""
+    resume_command: str
+    """Without --conversation."""
+    conversation_id: str | None = None
+    agent: str | None = None
+
+    def __post_init__(self) -> None:
+        self._start_over(self.conversation_id)
+
+    def send_one(self, message: str) -> int:
+        """Returns the exit code, as the other public methods do."""
+        return self._leave(self._turn(self._sender(message)))
+
+    def read_lines(self) -> int:
+        """For a pipe. It stops at the first run that does not complete."""
+        run = self._resume(runs_shown=0)
+        while (run is None or self._may_go_on(run)) and (message := self.person.message()) is not None:
+            run = self._turn(self._sender(message))
+        if run and not self._has_reported:
+            self._report(run)
+        return self._leave(run)
+
+    def prompt(self) -> int:
+        """For a keyboard. A refusal or a failed run is shown, and the chat goes on."""
+        self.display.note("Ctrl-C cancels a run and Ctrl-D leaves. /help has more.", "dim")
+        run = self._resume(runs_shown=_RUNS_REPLAYED)
+        while run is None or run.status not in _PAUSED:
+            self.display.note("")
+            line = self.person.message()
+            if line in (None, "/quit", "/exit"):
+                self._say_how_to_resume("To go on")
+                return 0
+            if line == "/new":
+                self._start_over(None)
+                self.display.note("A new conversation.", "dim")
+            elif line == "/id":
+                self.display.note(self.conversation_id or "No message has been sent yet.", "dim")
+            elif line == "/help":
+                self.display.note(_HELP, "dim")
+            elif line:
+                run = self._turn_or_complain(line)
+        return self._leave(run)
+
+    def _start_over(self, conversation_id: str | None) -> None:
+        self.conversation_id = conversation_id
+        self._follower = Follower(self.client, self.display, self._say_on_the_way)
+        self._said: list[str] = []
+        self._interrupted = self._has_reported = False
+
+    def _resume(self, runs_shown: int) -> Run | None:
+        if self.conversation_id is None:
+            return None
+        runs = self.client.conversation(self.conversation_id).runs
+        # Messages from a queue may be waiting behind the run that is under way.
+        run = next((run for run in runs if run.status in ("running", *_PAUSED)), runs[-1])
+        is_open = run.status in ("running", *_PAUSED)
+        if runs_shown:
+            self._follower.replay(runs[: runs.index(run) + 1][-runs_shown:][0], self.display.say)
+        elif is_open:
+            self._follower.replay(run, self.display.note)
+        return self._turn(lambda: run, resumed=True) if is_open else run
+
+    def _may_go_on(self, run: Run) -> bool:
+        ended_earlier = not self._has_reported and run.status not in _PAUSED
+        return run.status == "completed" or ended_earlier
+
+    def _turn_or_complain(self, message: str) -> Run | None:
+        try:
+            return self._turn(self._sender(message))
+        except (Refusal, ClientError) as error:
+            self.display.error(error.message)
+            return None
+
+    def _sender(self, message: str) -> Callable[[], Run]:
+        ChatRequest(message)  # Refuses an empty or oversized message before it is sent.
+        streams = self.stdout != "json" and self.display.shows_drafts
+        return partial(
+            self.client.chat,
+            message,
+            conversation_id=self.conversation_id,
+            agent=self.agent,
+            wait=0,
+            stream=streams,
+        )
+
+    def _turn(self, request: Callable[[], Run], *, resumed: bool = False) -> Run:
+        """Sees a run through, as far as the person has answers."""
+        self._said, self._interrupted = [], False
+        run = self._follow(request)
+        while run.status in _PAUSED:
+            is_reported = self.stdout == "json" and not resumed  # A program reads the pause, then replies.
+            if is_reported:
+                self._report(run)
+            try:
+                reply = self._ask(run)
+            except KeyboardInterrupt:
+                run = self._cancel(run)
+                break
+            if reply is None and is_reported:
+                return run
+            if reply is None:
+                break
+            run, resumed = self._follow(reply), False
+        self._report(run)
+        return run
+
+    def _follow(self, request: Callable[[], Run]) -> Run:
+        run = None
+        try:
+            with self.display.working():
+                with _interrupt_put_off():  # Until the run has an id, there is nothing to cancel.
+                    run = request()
+                    self.conversation_id = run.conversation_id
+                return self._follower.follow(run)
+        except KeyboardInterrupt:
+            if run is None:
+                raise
+            return self._cancel(run)
+        except ClientError as error:
+            if run is not None or error.type == "conversation_busy":
+                self._say_how_to_resume("To pick the run up")
+            raise
+
+    def _cancel(self, run: Run) -> Run:
+        self._interrupted = True
+        try:
+            with self.display.working("Cancelling. Ctrl-C again leaves without waiting."):
+                return self._follower.follow(self.client.cancel(run.conversation_id, wait=0))
+        except KeyboardInterrupt:
+            self._say_how_to_resume("To see how it ends")
+            raise
+
+    def _ask(self, run: Run) -> Callable[[], Run] | None:
+        """The request that carries the person's reply."""
+        approval = next((item for item in run.pending if isinstance(item, PendingApproval)), None)
+        if approval is None:
+            self._say_on_the_way(run.response)
+            return self._answer()
+        warning = _UNKNOWN_OUTCOME if approval.reason == "outcome_unknown" else None
+        self.display.approval_needed(approval.name, approval.arguments, warning)
+        decision = self.person.decision()
+        if decision is None:
+            return None
+        if decision.approved:
+            return partial(self.client.approve, run.conversation_id, approval.call_id, wait=0)
+        return partial(self.client.deny, run.conversation_id, approval.call_id, decision.reason, wait=0)
+
+    def _answer(self) -> Callable[[], Run] | None:
+        answer = self.person.answer()
+        return None if answer is None else self._sender(answer)
+
+    def _say_on_the_way(self, text: str) -> None:
+        if self.stdout == "speech":
+            self._said.append(text)
+            self.display.say(text)
+        else:
+            self.display.note(text)
+
+    def _report(self, run: Run) -> None:
+        self._has_reported = True
+        if self.stdout == "json":
+            show_json(run.to_json(), compact=True)
+        if run.status == "failed":
+            self.display.error(run.error.message if run.error else run.response)
+        elif run.status == "cancelled":
+            self.display.note("Cancelled.", "yellow")
+        elif self.stdout == "answer" or (self.stdout == "speech" and not self._repeats(run)):
+            self.display.say(run.response)
+
+    def _repeats(self, run: Run) -> bool:
+        """A run with no answer of its own responds with what has been shown already."""
+        return run.status in _PAUSED or run.response in (*self._said[-1:], "\n".join(run.messages))
+
+    def _leave(self, run: Run | None) -> int:
+        if run and run.status in _PAUSED:
+            self._say_how_to_resume("The run is paused. To go on")
+        if self._interrupted:
+            return exit_codes.INTERRUPTED
+        return exit_codes.OF_STATUS[run.status] if run else 0
+
+    def _say_how_to_resume(self, purpose: str) -> None:
+        if self.conversation_id:
+            self.display.command(f"{purpose}: {self.resume_command} --conversation {self.conversation_id}")
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """The first Ctrl-C takes effect on leaving; a second one at once."""
+    pressed = False
+
+    def note_it(*_: object) -> None:
+        nonlocal pressed
+        if pressed:
+            raise KeyboardInterrupt
+        pressed = True
+
+    previous = signal.signal(signal.SIGINT, note_it)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if pressed:
+        raise KeyboardInterrupt

@@ -1,0 +1,1 @@
+"""`toolrig doctor`: what is misconfigured, and what to do about it."""

@@ -1,0 +1,1 @@
+"""What the commands do to a stack with the rights of its operator, local or deployed."""

@@ -1,0 +1,39 @@
+"""The HTTP API that a command talks to, as a caller and not as the operator."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from toolrig.client import Client, ClientError
+
+KEY_VARIABLE = "TOOLRIG_API_KEY"
+
+
+@contextmanager
+def api_client(url: str | None, where: dict[str, Any], *, needs_model: bool = False) -> Iterator[Client]:
+    """The key is for --url and --stack. The project's own local stack would not know a deployment's key."""
+    stack = where["stack"]
+    if url is not None and stack:
+        raise click.UsageError("Give either --url or --stack.")
+    key = os.environ.get(KEY_VARIABLE) if stack or url is not None else None
+    if stack and not key:
+        raise click.ClickException(
+            f"Set {KEY_VARIABLE} to a key of that stack. To make one: toolrig keys create OWNER --stack {stack}"
+        )
+    with ExitStack() as opened:
+        if url is None:
+            from toolrig_cli.target import connect
+
+            url = opened.enter_context(connect(**where, needs_model=needs_model)).url
+        try:
+            yield opened.enter_context(Client(url, key))
+        except ClientError as error:
+            if error.status != 401:
+                raise
+            advice = f"Check {KEY_VARIABLE}" if key else f"Set {KEY_VARIABLE}"
+            raise click.ClickException(
+                f"{error.message} {advice}; `toolrig keys create` makes a key."
+            ) from None

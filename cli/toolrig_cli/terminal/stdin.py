@@ -1,0 +1,82 @@
+"""Piped input, read as people really save it and never past a limit."""
+
+import codecs
+import io
+import locale
+import sys
+from functools import cache
+
+import click
+
+MAX_CHARACTERS = 1_000_000
+
+
+def is_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def is_empty() -> bool:
+    """Waits for the first byte."""
+    return sys.stdin is None or not _bytes().peek(1)
+
+
+def message_from(words: tuple[str, ...]) -> str:
+    """A command's MESSAGE argument, where `-` means all of stdin."""
+    return read_all() if words == ("-",) else checked_argument(" ".join(words))
+
+
+def read_line() -> str | None:
+    """The next line that is not blank, or None at the end."""
+    while line := _text().readline(MAX_CHARACTERS + 1):
+        if _checked(line).strip():
+            return line.rstrip("\r\n")
+    return None
+
+
+def read_all() -> str:
+    """Everything but the line break at the end."""
+    return _checked(_text().read(MAX_CHARACTERS + 1)).removesuffix("\n").removesuffix("\r")
+
+
+def checked_argument(text: str) -> str:
+    """Python keeps the bytes that it cannot decode as lone surrogates, which no service takes."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise click.ClickException(
+            "The input is not text in this terminal's encoding. Convert it to UTF-8 (iconv -t UTF-8)."
+        ) from None
+    return text
+
+
+def _checked(text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise click.ClickException(f"The input is longer than {MAX_CHARACTERS:,} characters.")
+    if "\x00" in text:
+        raise click.ClickException("The input is binary, or UTF-16 with no byte order mark. Pass UTF-8 text.")
+    return checked_argument(text)
+
+
+@cache
+def _bytes() -> io.BufferedReader:
+    return io.BufferedReader(io.FileIO(sys.stdin.fileno(), closefd=False))
+
+
+@cache
+def _text() -> io.TextIOBase:
+    if sys.stdin is None:
+        return io.StringIO()
+    stream = _bytes()
+    start = stream.peek(4)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return io.TextIOWrapper(stream, "utf-16", errors="replace", newline="")
+    encoding = "utf-8-sig" if _is_utf8(start) else locale.getpreferredencoding()
+    return io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
+
+
+def _is_utf8(start: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return False
+    return True

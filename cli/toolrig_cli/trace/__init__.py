@@ -1,0 +1,1 @@
+"""`toolrig trace`: find a run, turn its events into spans, and draw them."""
