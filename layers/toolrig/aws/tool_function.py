@@ -1,12 +1,12 @@
 """The Lambda handler of every tool. Until a call needs them it imports neither boto3 nor Powertools."""
 
-import gc
 import os
 import time
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from toolrig.aws.cold_start import starting_up
 from toolrig.aws.logs import capture_loggers, correlate, log_info, redact_printing
 from toolrig.tools.errors import DeclarationError
 from toolrig.tools.spec import Json
@@ -46,18 +46,13 @@ def handler(event: Any, context: Any) -> Json:
 def _load() -> "tuple[DeclaredTool, Receipts | None]":
     capture_loggers()
     redact_printing()
-    # Importing makes many objects and little garbage, so looking for it only slows the cold start.
-    gc.disable()
-    try:
+    with starting_up():
         tool = _find_tool(os.environ.get("TOOLRIG_TOOL_MODULE", "tool"), os.environ["TOOLRIG_TOOL"])
         if not tool.options.keeps_receipts:
             return tool, None
         from toolrig.aws.receipts import DynamoReceipts
 
         return tool, DynamoReceipts.from_environment(tool.name)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _find_tool(module: str, name: str) -> "DeclaredTool":

@@ -1,7 +1,7 @@
 """Calls a tool's `approval` and `render` functions with what their parameters ask for."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from typing import Any
 
 from toolrig.tools.context import ToolContext
@@ -33,7 +33,7 @@ class Callback:
             and each.kind is not each.VAR_KEYWORD
         ]
         by_name = any(each.name in names or each.kind is each.VAR_KEYWORD for each in self._asked)
-        if len(others) > 1 or (others and by_name):
+        if len(others) > 1 or (others and (by_name or _is_misspelt(others[0], names))):
             raise DeclarationError(
                 f"its `{option}` function takes `{others[-1]}`, which is not one of the tool's parameters "
                 f"({', '.join(names)})."
@@ -57,10 +57,21 @@ class Callback:
         return self._function(*positional, **named)
 
 
+def _is_misspelt(name: str, names: Collection[str]) -> bool:
+    """Given all the arguments, `lambda curency: curency == "EUR"` would never ask for approval."""
+    if name in ("args", "arguments") or len(name) < 3:
+        return False
+    from difflib import get_close_matches
+
+    return any(name in known.split("_") for known in names) or bool(
+        get_close_matches(name, names, cutoff=0.75)
+    )
+
+
 def _wants_context(parameter: inspect.Parameter) -> bool:
     hint = parameter.annotation
     return parameter.name == "context" or hint == "ToolContext" or is_context(hint)
 
 
 def _argument(arguments: Any, name: str) -> Any:
-    return arguments.get(name) if isinstance(arguments, Mapping) else getattr(arguments, name)
+    return dict.get(arguments, name) if isinstance(arguments, dict) else getattr(arguments, name)

@@ -25,11 +25,9 @@ _SHOWN_PROBLEMS = 8
 class Arguments(dict[str, Any]):
     """A function tool's checked arguments, by key or by attribute."""
 
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
+    def __getattribute__(self, name: str) -> Any:
+        # An argument called `items` or `values` comes before the method.
+        return self[name] if name in self else super().__getattribute__(name)
 
 
 class Parameters:
@@ -85,7 +83,7 @@ class Parameters:
     def call(self, function: Callable[..., Any], arguments: Any, context: ToolContext) -> Any:
         if self.arguments_type is not None:
             return function(*(arguments, context)[: len(self._signature)])
-        values = {each.name: arguments.get(each.name, context) for each in self._signature}
+        values = {each.name: dict.get(arguments, each.name, context) for each in self._signature}
         positional = [values.pop(each.name) for each in self._signature if each.kind is each.POSITIONAL_ONLY]
         return function(*positional, **values)
 
