@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from toolrig.agent.model import ModelReply, ModelRequest, ProposedCall
+from toolrig.agent.model import ModelError, ModelReply, ModelRequest, ProposedCall
 from toolrig.tools.collect import DeclaredTool, collect_tools
 from toolrig.tools.serve import serve
 from toolrig.tools.spec import Json
@@ -70,8 +70,9 @@ class ScriptedModel:
             turn = len(self.requests)
             self.requests.append(request)
         if turn >= len(self._steps):
-            raise AssertionError(
-                f"The model was asked for reply {turn + 1}, but its script has {len(self._steps)}."
+            raise ModelError(
+                "model_bad_reply",
+                f"The model was asked for reply {turn + 1}, but its script has {len(self._steps)}.",
             )
         step = self._steps[turn]
         if isinstance(step, Exception):

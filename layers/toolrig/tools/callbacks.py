@@ -42,7 +42,7 @@ class Callback:
 
     def __call__(self, owner: Callable[[], Any], arguments: Any, context: ToolContext, *leading: Any) -> Any:
         positional = [owner(), *leading] if self._is_method else list(leading)
-        named = {}
+        named: dict[str, Any] = {}
         for each in self._asked:
             if each.kind is each.VAR_KEYWORD:
                 named |= {name: _argument(arguments, name) for name in self._names}

@@ -56,7 +56,7 @@ class Parameters:
     def names(self) -> list[str]:
         if self.arguments_type is None:
             return [each.name for each in self._signature if not is_context(self._hints.get(each.name))]
-        return list(getattr(self.arguments_type, "model_fields", self.schema["properties"]))
+        return list(getattr(self.arguments_type, "model_fields", ()) or self.schema["properties"])
 
     def notes(self) -> dict[str, str]:
         """Descriptions written as `Annotated[int, "How many"]`, which pydantic passes over."""
