@@ -17,6 +17,7 @@ from toolrig.agent.runtime import Runtime
 from toolrig.agent.service import OrchestratorService
 from toolrig.agent.views import PendingApproval, Run, view_events
 from toolrig.models.choose import build_model, model_for_keys
+from toolrig.models.configured import configured_model
 from toolrig.tools.spec import Json
 
 _CALLER = Caller("local")
@@ -87,11 +88,10 @@ class Agent(AgentDefinition):
         )
 
     def _choose_model(self) -> Model:
-        if self.model is not None:
-            return build_model(self.model, base_url=self.base_url, secrets=os.environ.get)
-        if spec := os.environ.get("TOOLRIG_MODEL") or model_for_keys(os.environ):
-            base_url = self.base_url or os.environ.get("TOOLRIG_BASE_URL") or None
-            return build_model(spec, base_url=base_url, secrets=os.environ.get)
+        if configured := configured_model(self, os.environ, os.environ.get):
+            return configured
+        if spec := model_for_keys(os.environ):
+            return build_model(spec, secrets=os.environ.get)
         from importlib.metadata import entry_points
 
         for embedded in entry_points(group="toolrig.models", name="embedded"):

@@ -23,6 +23,9 @@ class Access:
             return SEARCH_TOOLS
         return self._builtins.get(name) or self.catalog.get(name)
 
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.get(name) is not None
+
     def offered(self, messages: Sequence[Message]) -> list[ToolSpec]:
         return [*self._builtins.values(), *offered_tools(self.catalog, messages)]
 

@@ -67,7 +67,7 @@ class Intake:
         self._agent_names = agent_names
 
     def send(self, caller: Caller, request: ChatRequest) -> Accepted:
-        key = request.idempotency_key and _hash(caller.owner, request.idempotency_key)
+        key = request.idempotency_key and request_key(caller.owner, request.idempotency_key)
         digest = key and _hash(request.message, request.conversation_id, request.agent)
         if request.conversation_id is not None:
             ledger = self._open(caller, request.conversation_id)
@@ -196,9 +196,14 @@ class Intake:
         return ledger.commit()
 
 
+def request_key(owner: str, idempotency_key: str) -> str:
+    """An idempotency key as it is stored."""
+    return _hash(owner, idempotency_key)
+
+
 def new_conversation_id(owner: str, idempotency_key: str | None) -> str:
     """Derived from the key, so that a repeat finds the conversation that the first attempt made."""
-    return f"conv_{_hash(owner, idempotency_key)}" if idempotency_key else random_id("conv_", 16)
+    return f"conv_{request_key(owner, idempotency_key)}" if idempotency_key else random_id("conv_", 16)
 
 
 def _latest(ledger: Ledger) -> RunState:

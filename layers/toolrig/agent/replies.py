@@ -36,7 +36,7 @@ class ReplyReader:
     calls_left: int
 
     def facts(self, reply: ModelReply, duration_ms: int, *, may_call: bool) -> list[Fact]:
-        reply = repair_reply(reply)
+        reply = repair_reply(reply, self.access)
         allowed = min(MAX_CALLS_PER_REPLY, self.calls_left)
         # One call past the limit is kept, to carry the news of the rest.
         kept = reply.calls[: allowed + 1] if may_call else ()

@@ -6,7 +6,7 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, ConnectTimeoutError, EndpointConnectionError
 
 _MAX_CONNECTIONS = 64
 _making = threading.Lock()  # A boto3 session is not thread-safe; its clients are.
@@ -32,3 +32,10 @@ def _make(service: str, **options: Any) -> Any:
 def error_code(error: Exception) -> str | None:
     """The code of an error that a service answered with. Cheaper than `client.exceptions`, which builds classes."""
     return str(error.response["Error"].get("Code")) if isinstance(error, ClientError) else None
+
+
+def never_ran(error: Exception) -> bool:
+    """Whether an invoke that failed like this certainly did not start the function."""
+    if isinstance(error, ClientError):
+        return bool(error.response["ResponseMetadata"]["HTTPStatusCode"] < 500)
+    return isinstance(error, EndpointConnectionError | ConnectTimeoutError)

@@ -1,12 +1,12 @@
 """The project's named agents, and the model of each."""
 
+import os
 from functools import cache
 from types import ModuleType
 
 from toolrig.agent.definition import DEFAULT_AGENT, AgentDefinition
 from toolrig.agent.model import Model, ModelError
-from toolrig.aws import settings
-from toolrig.models.choose import build_model
+from toolrig.models.configured import configured_model
 
 
 def agents_in(module: ModuleType) -> dict[str, AgentDefinition]:
@@ -27,12 +27,8 @@ def agents_in(module: ModuleType) -> dict[str, AgentDefinition]:
 
 @cache
 def model_for(agent: AgentDefinition) -> Model:
-    if agent.model is not None:
-        return build_model(agent.model, base_url=agent.base_url, secrets=_read_secret)
-    if spec := settings.text("TOOLRIG_MODEL"):
-        return build_model(
-            spec, base_url=agent.base_url or settings.text("TOOLRIG_BASE_URL"), secrets=_read_secret
-        )
+    if model := configured_model(agent, os.environ, _read_secret):
+        return model
     raise ModelError("model_not_configured", "No model is set. Give the stack's Model parameter, or --model.")
 
 

@@ -13,7 +13,7 @@ from toolrig.agent.caller import Caller
 from toolrig.agent.entry import Entry, compact_json
 from toolrig.agent.orchestrator import AgentList
 from toolrig.agent.views import Run
-from toolrig.aws.clients import lambda_client
+from toolrig.aws.clients import lambda_client, never_ran
 from toolrig.tools.receipts import outcome_unknown
 from toolrig.tools.spec import Json, ToolSpec
 from toolrig.tools.wire import ToolResult
@@ -62,6 +62,10 @@ class RemoteOrchestrator:
             return outcome_unknown(
                 f"A direct call can wait only {_LONGEST_WAIT_SECONDS} s, and the tool is still at it"
             )
+        except (BotoCoreError, ClientError, ConnectionError) as error:
+            if never_ran(error):
+                raise
+            return outcome_unknown("The orchestrator failed during the call")
 
     def agents(self) -> AgentList:
         if time.monotonic() >= self._agents[0]:

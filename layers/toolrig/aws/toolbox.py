@@ -4,14 +4,13 @@ import json
 import logging
 import math
 from collections.abc import Iterable
-from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError, ConnectTimeoutError, EndpointConnectionError
+from botocore.exceptions import BotoCoreError, ClientError
 
 from toolrig.agent.catalog import Catalog
 from toolrig.agent.entry import compact_json
 from toolrig.agent.ports import Crashed, NotSent, Unanswered
-from toolrig.aws.clients import error_code, lambda_client
+from toolrig.aws.clients import error_code, lambda_client, never_ran
 from toolrig.aws.receipts import DynamoReceipts
 from toolrig.aws.registry import Registry
 from toolrig.tools.spec import MAX_TIMEOUT_SECONDS
@@ -55,12 +54,13 @@ class LambdaToolbox:
             DynamoReceipts.from_environment(name).erase(call_id)
 
 
-def _meaning_of(error: Any) -> Exception:
-    if isinstance(error, EndpointConnectionError | ConnectTimeoutError) or error_code(error) in _NOT_YET:
+def _meaning_of(error: Exception) -> Exception:
+    code = error_code(error)
+    if not never_ran(error):
+        return Unanswered()
+    if code is None or code in _NOT_YET:
         return NotSent("The tool is too busy, or not ready", transient=True)
-    if isinstance(error, ClientError) and error.response["ResponseMetadata"]["HTTPStatusCode"] < 500:
-        return NotSent(f"Lambda refused to invoke the tool ({error_code(error)})")
-    return Unanswered()
+    return NotSent(f"Lambda refused to invoke the tool ({code})")
 
 
 def _result(name: str, payload: bytes, flagged: bool) -> ToolResult:
