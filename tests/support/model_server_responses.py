@@ -49,7 +49,10 @@ def _turns(items):
     for item, following in zip(items, [*items[1:], {}], strict=True):
         kind = item.get("type", "message")
         if kind == "reasoning":
-            require(item.get("encrypted_content"), f"Item {item['id']} not found: items are not persisted.")
+            require(
+                item.get("encrypted_content") or item.get("content"),
+                f"Item {item['id']} not found: items are not persisted.",
+            )
             require("summary" in item, "A reasoning item has no summary.")
             is_followed = following.get("type") in ("reasoning", "function_call", "message")
             require(is_followed and following.get("role") != "user", "Reasoning lacks its following item.")

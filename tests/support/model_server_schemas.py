@@ -4,7 +4,7 @@ import json
 import re
 from functools import lru_cache
 
-import jsonschema
+import jsonschema_rs
 
 from tests.support.model_server_script import NAME, Refused, require
 
@@ -15,7 +15,7 @@ _STRICT |= {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
 _STRICT_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 _NOT_FOR_GEMINI = {"$ref", "$defs", "$schema", "const", "oneOf", "allOf", "prefixItems", "discriminator"}
 _NOT_FOR_GEMINI |= {"additionalProperties", "exclusiveMinimum", "exclusiveMaximum", "uniqueItems"}
-_META = jsonschema.Draft202012Validator(jsonschema.Draft202012Validator.META_SCHEMA)
+_META = jsonschema_rs.validator_for({"$ref": "https://json-schema.org/draft/2020-12/schema"}, offline=True)
 
 
 def read_tools(definitions, model):

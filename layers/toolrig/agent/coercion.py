@@ -67,6 +67,9 @@ class Coercion:
             parsed = _whole(parsed) if "number" not in wanted else parsed
             return parsed if _JSON_TYPES[type(parsed)] & wanted else value
         if "integer" in wanted:
+            if isinstance(value, float) and abs(value) >= _EXACT_FLOATS:
+                # It would pass as an integer, but its last digits are lost. As text, it is refused.
+                return repr(value)
             return _whole(value)
         # Only a whole number keeps its spelling: 1.10 has become 1.1 by now.
         return str(value) if type(value) is int and "string" in wanted else value

@@ -10,6 +10,8 @@ from toolrig.models.fallback import FallbackChain
 from toolrig.models.parameter_names import WithPlainParameterNames
 from toolrig.models.retries import Retrying
 
+Spec = str | Model | Sequence[str | Model]
+
 _PROTOCOLS = {
     "chat": Provider("chat", "MODEL_API_KEY"),
     "responses": Provider("responses", "MODEL_API_KEY"),
@@ -56,31 +58,38 @@ def model_for_keys(environ: Mapping[str, str]) -> str | None:
     return None
 
 
-def build_model(
-    spec: str | Model | Sequence[str | Model], *, base_url: str | None = None, secrets: Secrets
-) -> Model:
+def build_model(spec: Spec, *, base_url: str | None = None, secrets: Secrets) -> Model:
     """A sequence, or a string with commas, is a fallback chain."""
-    entries = _entries(spec)
-    moved = _prefixes_at_base_url([entry for entry in entries if isinstance(entry, str)])
-    models: list[Model] = []
-    for at, entry in enumerate(entries):
-        if isinstance(entry, str):
-            endpoint = _endpoint(entry, base_url if _prefix(entry) in moved else None, secrets)
-            models.append(Retrying(_adapter(endpoint), has_fallback=at < len(entries) - 1))
-        else:
-            models.append(entry)
+    chain = _chain(spec, base_url, secrets)
+    models = [
+        Retrying(_adapter(link), has_fallback=link is not chain[-1]) if isinstance(link, Endpoint) else link
+        for link in chain
+    ]
     return models[0] if len(models) == 1 else FallbackChain(models)
 
 
-def check_model(spec: str | Model | Sequence[str | Model], *, base_url: str | None = None) -> None:
+def check_model(spec: Spec, *, base_url: str | None = None) -> None:
     """Raises the ModelError that `build_model` would, and imports no client."""
-    entries = [entry for entry in _entries(spec) if isinstance(entry, str)]
+    _chain(spec, base_url, lambda name: None)
+
+
+def is_preset(spec: Spec) -> bool:
+    """Whether a base URL would redirect a provider's preset, and its key with it."""
+    return not _prefixes_at_base_url(_entries(spec)).isdisjoint(_PRESETS)
+
+
+def _chain(spec: Spec, base_url: str | None, secrets: Secrets) -> list[Endpoint | Model]:
+    entries = _entries(spec)
     moved = _prefixes_at_base_url(entries)
-    for entry in entries:
-        _endpoint(entry, base_url if _prefix(entry) in moved else None, lambda name: None)
+    return [
+        _endpoint(entry, base_url if _prefix(entry) in moved else None, secrets)
+        if isinstance(entry, str)
+        else entry
+        for entry in entries
+    ]
 
 
-def _entries(spec: str | Model | Sequence[str | Model]) -> list[str | Model]:
+def _entries(spec: Spec) -> list[str | Model]:
     entries: list[str | Model] = []
     for entry in spec if isinstance(spec, Sequence) and not isinstance(spec, str) else [spec]:
         if isinstance(entry, str):
@@ -104,9 +113,9 @@ def _split_url(entry: str) -> tuple[str, str | None]:
     return (name, f"http{rest}") if marker else (entry, None)
 
 
-def _prefixes_at_base_url(entries: Sequence[str]) -> set[str]:
+def _prefixes_at_base_url(entries: Sequence[str | Model]) -> set[str]:
     """In `chat:local,openai:big` the base URL is the local server's, and OpenAI's key must not go there."""
-    prefixes = [_prefix(entry) for entry in entries if not _split_url(entry)[1]]
+    prefixes = [_prefix(entry) for entry in entries if isinstance(entry, str) and not _split_url(entry)[1]]
     return {prefix for prefix in prefixes if prefix in _PROTOCOLS} or set(prefixes[:1])
 
 

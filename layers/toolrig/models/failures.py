@@ -113,7 +113,7 @@ def unreachable(endpoint: Endpoint, cause: BaseException) -> ModelError:
 def timed_out(endpoint: Endpoint) -> ModelError:
     return ModelError(
         "model_timeout",
-        f"{endpoint.label} did not answer in time. Try again, set a faster model, or raise the model timeout.",
+        f"{endpoint.label} did not answer in time. Try again, set a faster model, or raise its timeout.",
     )
 
 

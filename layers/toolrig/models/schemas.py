@@ -144,7 +144,7 @@ def _as_object(schema: Json) -> Json:
     """Providers take only a plain object at the top, so alternatives there are offered side by side."""
     top = {name: value for name, value in schema.items() if name not in (*_NOT_AT_THE_TOP, "$ref")}
     for part in schema.get("allOf", ()):
-        top = _merged(_as_object(part), top) if isinstance(part, dict) else top
+        top = _merged(top, _as_object(part)) if isinstance(part, dict) else top
     choices: dict[str, list[Json]] = {}
     for branch in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
         for name, field in _as_object(branch)["properties"].items() if isinstance(branch, dict) else ():

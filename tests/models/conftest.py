@@ -1,0 +1,17 @@
+import time
+
+import pytest
+
+from toolrig.models import retries
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses between retries, recorded and not slept."""
+
+    class Clock:
+        time = staticmethod(time.time)
+        sleep = (slept := []).append
+
+    monkeypatch.setattr(retries, "time", Clock)
+    return Clock.slept
