@@ -8,8 +8,11 @@ from starlette.responses import JSONResponse
 
 
 def encode_json(content: Any) -> bytes:
-    text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-    # A model or a tool can emit half a surrogate pair, which UTF-8 cannot hold.
+    """Always valid, though a model or a foreign Lambda can emit NaN or half of a surrogate pair."""
+    try:
+        text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    except ValueError:
+        return encode_json(json.loads(json.dumps(content), parse_constant=lambda name: None))
     return text.encode(errors="replace")
 
 
