@@ -1,0 +1,89 @@
+"""`toolrig dev`"""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from toolrig_cli.options import local_options
+
+if TYPE_CHECKING:
+    from toolrig_cli.stack import LocalStack
+
+
+def _pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if malformed := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{malformed[0]!r} is not NAME=VALUE.")
+    return dict(value.split("=", 1) for value in values)
+
+
+@click.command("dev")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks a free one."
+)
+@click.option(
+    "--parameter",
+    "parameters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_pairs,
+    help="A parameter of the template, such as FifoQueues=true. Repeatable.",
+)
+@click.option("--raw-logs", is_flag=True, help="Show log records as the functions write them, metrics too.")
+@click.option(
+    "--access-report", is_flag=True, help="On exit, list each function's AWS calls and unused grants."
+)
+@local_options
+def command(
+    port: int,
+    parameters: dict[str, str],
+    raw_logs: bool,
+    access_report: bool,
+    project: Path | None,
+    data_dir: Path | None,
+    model: str | None,
+    base_url: str | None,
+) -> None:
+    """Run the stack on this machine, with the chat page.
+
+    Shows every function's log, and reloads a tool or agents.py when its file is saved.
+    """
+    from toolrig_cli.stack import LocalStack, StackOptions
+    from toolrig_cli.stack.log_display import LogDisplay
+    from toolrig_cli.terminal.output import show
+
+    display = LogDisplay(raw=raw_logs)
+    options = StackOptions(
+        project, data_dir, model, base_url, port=port, parameters=parameters, reload=True, on_log=display.show
+    )
+    with LocalStack(options) as stack:
+        try:
+            show(_banner(stack))
+            stack.wait()
+        except KeyboardInterrupt:
+            pass  # The way to stop.
+        finally:
+            if access_report:
+                show(str(stack.access_report()))
+
+
+def _banner(stack: "LocalStack") -> str:
+    url = stack.url.replace("127.0.0.1", "localhost")
+    # On Linux a container shares this machine's loopback. Elsewhere Docker Desktop gives it a name.
+    network = ["--docker-network", "host"] if sys.platform == "linux" else []
+    sam = ["sam", "local", "invoke", "OrchestratorFunction", "-e", "events/orchestrator.json"]
+    sam += ["--env-vars", str(stack.data_dir.sam_variables), *network]
+    return "\n".join(
+        [
+            f"Ready at {url} (the chat page; the API's reference is at /docs)",
+            f"  project  {stack.project.root}",
+            f"  data     {stack.data_dir.path}",
+            f"  model    {stack.address.model}",
+            *([f"           {stack.notice}"] if stack.notice else []),
+            "  After `sam build`, this runs a function in Docker against this stack:",
+            f"    AWS_ACCESS_KEY_ID={stack.address.access_key} AWS_SECRET_ACCESS_KEY=local {shlex.join(sam)}",
+            "Ctrl-C stops it.",
+        ]
+    )

@@ -1,0 +1,1 @@
+"""What template.yaml says, with every reference resolved for this machine."""

@@ -1,0 +1,154 @@
+"""Makes the running stack what the template says, at the start and again after each change."""
+
+import json
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from toolrig_cli.project import Project, ProjectError, tool_dependency_paths
+from toolrig_cli.stack.blueprint.intrinsics import Urls
+from toolrig_cli.stack.blueprint.parts import Blueprint, Function, QueueSource, Schedule
+from toolrig_cli.stack.blueprint.reading import read_blueprint
+from toolrig_cli.stack.cloud import Cloud
+from toolrig_cli.stack.code_versions import version_of
+from toolrig_cli.stack.custom_resources import STATE_TABLE, STATE_TABLE_DEFINITION
+from toolrig_cli.stack.data_dir import DataDir
+from toolrig_cli.stack.environment import declared_variables, endpoint_variables, inherited, lambda_variables
+from toolrig_cli.stack.log import Log
+from toolrig_cli.stack.poller import Poller
+from toolrig_cli.stack.provisioning import provision, secrets_from
+from toolrig_cli.stack.runtime.worker import Launch
+from toolrig_cli.stack.settings import StackOptions
+
+
+class Deployment:
+    def __init__(
+        self,
+        project: Project,
+        data_dir: DataDir,
+        cloud: Cloud,
+        options: StackOptions,
+        *,
+        api_url: str,
+        model_parameters: Mapping[str, str],
+        shell: Mapping[str, str],
+        log: Log,
+    ) -> None:
+        self._project, self._data_dir, self._cloud, self._options = project, data_dir, cloud, options
+        self._urls = Urls(api_url, cloud.emulator.url)
+        self._model_parameters, self._shell, self._log = model_parameters, shell, log
+        self._provisioned = Blueprint()
+        self._launches: dict[str, Launch] = {}
+        self._pollers: dict[QueueSource, Poller] = {}
+        self._next_due: dict[Schedule, float] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return self._cloud.blueprint
+
+    def apply(self) -> list[str]:
+        """Returns the plain names of the functions that are new, changed or gone."""
+        with self._lock:
+            cloud, blueprint = self._cloud, self._read()
+            launches = self._launches_of(blueprint)
+            cloud.pool.configure(launches)
+            if not self._launches:
+                self._use_the_wait()
+            cloud.set_roles(blueprint)
+            provision(cloud.clients, blueprint, self._provisioned)
+            cloud.blueprint = blueprint
+            self._write_sam_variables()
+            if self._options.runs_agents:
+                # What the first request will need starts while the registry is written.
+                for entry in (*blueprint.routes, *blueprint.sources):
+                    cloud.pool.warm(entry.function)
+            cloud.custom_resources.apply(blueprint, cloud.clients.get("dynamodb"))
+            if self._options.runs_agents:
+                self._poll(blueprint.sources)
+            before, self._launches = self._launches, launches
+        changed = (
+            launch for key, launch in (before | launches).items() if before.get(key) != launches.get(key)
+        )
+        return sorted(launch.function.plain_name for launch in changed)
+
+    def fire_schedules(self) -> None:
+        """A laptop is seldom on for a whole period, so each schedule also fires at the start."""
+        blueprint = self.blueprint
+        for schedule in blueprint.schedules if self._options.runs_agents else ():
+            if time.time() >= self._next_due.get(schedule, 0):
+                self._next_due[schedule] = time.time() + schedule.seconds
+                self._cloud.lambda_api.send_event(
+                    blueprint.functions[schedule.function], schedule.event.encode()
+                )
+
+    def stop_polling(self) -> None:
+        for poller in list(self._pollers.values()):
+            poller.stop()
+
+    def _read(self) -> Blueprint:
+        blueprint = read_blueprint(
+            self._project, self._urls, chosen=self._options.parameters, offered=self._model_parameters
+        )
+        blueprint.functions = {
+            logical_id: replace(function, variables=declared_variables(function, self._shell))
+            for logical_id, function in blueprint.functions.items()
+        }
+        blueprint.tables[STATE_TABLE] = STATE_TABLE_DEFINITION
+        blueprint.parameters |= secrets_from(self._shell, blueprint)
+        return blueprint
+
+    def _use_the_wait(self) -> None:
+        """Making clients takes as long as the emulator's imports, which are running now."""
+        for service in ("dynamodb", "sqs", "s3", "ssm"):
+            self._cloud.clients.get(service)
+
+    def _launches_of(self, blueprint: Blueprint) -> dict[str, Launch]:
+        version, packages = cache(version_of), cache(self._packages)
+        common = inherited() | endpoint_variables(self._cloud.emulator.url, self._cloud.lambda_url)
+
+        def launch(function: Function) -> Launch:
+            own = lambda_variables(function, self._cloud.access_key(function.logical_id))
+            code, layers = function.code_dir, function.layer_dirs
+            return Launch(
+                function=function,
+                environment=function.variables | common | own,
+                import_paths=(code, *packages(code), *layers),
+                code_version=hash(tuple(map(version, (code, *layers)))),
+            )
+
+        return {logical_id: launch(function) for logical_id, function in blueprint.functions.items()}
+
+    def _packages(self, code_dir: Path) -> list[Path]:
+        """One function's trouble is reported, and the others run."""
+        if not code_dir.is_dir():
+            self._log.warn(
+                f"template.yaml names {self._project.relative(code_dir)}, which is missing. Run `toolrig sync`."
+            )
+        try:
+            return tool_dependency_paths(self._project, code_dir)
+        except ProjectError as error:
+            self._log.warn(error.message)
+            return []
+
+    def _poll(self, sources: list[QueueSource]) -> None:
+        for source in self._pollers.keys() - sources:
+            self._pollers.pop(source).stop()
+        for source in sources - self._pollers.keys():
+            self._pollers[source] = Poller(
+                source,
+                self._cloud.pool,
+                as_function=self._cloud.clients.get("sqs", self._cloud.access_key(source.function)),
+                as_operator=self._cloud.clients.get("sqs"),
+                warn=self._log.warn,
+            )
+
+    def _write_sam_variables(self) -> None:
+        endpoints = endpoint_variables(self._cloud.emulator.url, self._cloud.lambda_url)
+        variables = {
+            key: function.variables | endpoints for key, function in self.blueprint.functions.items()
+        }
+        self._data_dir.write(self._data_dir.sam_variables, json.dumps(variables, indent=2))

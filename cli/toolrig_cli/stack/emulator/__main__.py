@@ -1,0 +1,50 @@
+"""The emulator's process. Arguments: the descriptor of a listening socket, and the database's path."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+_MAX_BODY_BYTES = 256 * 1024 * 1024
+_TIDY_SECONDS = 1
+
+
+def main() -> None:
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    gc.disable()
+    _trim_moto()
+
+    from toolrig_cli.stack.emulator.server import Emulator
+    from toolrig_cli.stack.http_server import HttpServer, Response
+
+    gc.freeze()
+    gc.enable()
+    emulator = Emulator(Path(sys.argv[2]), os.environ["OPERATOR_KEY"])
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    HttpServer([listener], emulator.answer, max_body=_MAX_BODY_BYTES, too_large=Response(413))
+    while not stopping.wait(_TIDY_SECONDS):
+        emulator.tidy()
+    emulator.close()
+    os._exit(0)
+
+
+def _trim_moto() -> None:
+    # moto's SSM imports all of EC2, half of the start-up, for Run Command alone.
+    ec2: Any = ModuleType("moto.ec2")
+    ec2.ec2_backends = {}
+    sys.modules["moto.ec2"] = ec2
+
+    import moto.core.responses
+
+    responses: Any = moto.core.responses
+    responses.method_names_from_class = cache(responses.method_names_from_class)  # Asked on every request.
+
+
+main()

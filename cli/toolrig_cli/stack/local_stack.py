@@ -1,0 +1,164 @@
+"""A project's whole stack, running on this machine."""
+
+import json
+import os
+import resource
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import Any, Self
+
+from toolrig_cli.project import Project
+from toolrig_cli.stack.access_report import AccessReport
+from toolrig_cli.stack.address import Address
+from toolrig_cli.stack.cloud import Cloud
+from toolrig_cli.stack.data_dir import DataDir, default_path
+from toolrig_cli.stack.deployment import Deployment
+from toolrig_cli.stack.errors import DataDirInUse, FunctionFailed
+from toolrig_cli.stack.gateway import MAX_BODY_BYTES, TOO_LARGE, Gateway
+from toolrig_cli.stack.http_server import HttpServer, listen, url_of
+from toolrig_cli.stack.iam import OPERATOR
+from toolrig_cli.stack.log import Log
+from toolrig_cli.stack.model_choice import model_parameters
+from toolrig_cli.stack.provisioning import development_key
+from toolrig_cli.stack.reloading import Reloader
+from toolrig_cli.stack.settings import StackOptions
+
+_CLAIM_SECONDS = 2
+_DRAIN_SECONDS = 1
+_TICK_SECONDS = 1
+_OPEN_FILES = 8192
+
+
+class LocalStack:
+    """A context manager. Entering returns once requests are served, or raises a ClickException."""
+
+    address: Address
+    notice: str | None
+    """What to tell the user about the embedded model, if that is in use."""
+
+    def __init__(self, options: StackOptions) -> None:
+        self.options = options
+        given = options.project
+        self.project = given if isinstance(given, Project) else Project.find(given)
+        self.data_dir = DataDir(options.data_dir or default_path(self.project.root))
+        self._log = Log(options.on_log)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            self._start(cleanup)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            self._deployment.stop_polling()
+            if error_type is None:
+                self._cloud.pool.drain(_DRAIN_SECONDS)  # A run's last writes may follow its answer.
+
+    @property
+    def url(self) -> str:
+        return self.address.url
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        return self._cloud.blueprint.outputs
+
+    def client(self, service: str) -> Any:
+        """A boto3 client that may do anything."""
+        return self._cloud.clients.get(service)
+
+    def invoke(self, function: str, event: Any) -> Any:
+        """The function's result. `function` is a logical id or a plain name. Raises FunctionFailed."""
+        logical_id = self._cloud.blueprint.function_known_as(function).logical_id
+        answer = self.client("lambda").invoke(FunctionName=logical_id, Payload=json.dumps(event).encode())
+        result = json.load(answer["Payload"])
+        if "FunctionError" in answer:
+            raise FunctionFailed(logical_id, result)
+        return result
+
+    def processes(self) -> dict[str, list[int]]:
+        """The pids of each function that has any, by logical id."""
+        return self._cloud.pool.processes()
+
+    def access_key(self, logical_id: str) -> str:
+        """The dummy key that acts in this function's role."""
+        return self._cloud.access_key(logical_id)
+
+    def access_report(self) -> AccessReport:
+        return AccessReport.of(self._cloud.blueprint, *self._cloud.record())
+
+    def wait(self) -> None:
+        """Blocks until interrupted. Raises StackError if the stack can no longer work."""
+        while True:
+            time.sleep(_TICK_SECONDS)
+            self._cloud.emulator.check()
+
+    def _start(self, cleanup: ExitStack) -> None:
+        options, data_dir, log = self.options, self.data_dir, self._log
+        lock = self._claim(cleanup)
+        listeners = [cleanup.enter_context(listener) for listener in listen(options.port, ipv6_too=True)]
+        _allow_more_open_files()
+
+        # The model's server is the last to go, so that no run fails for the want of it.
+        model_cleanup = cleanup.enter_context(ExitStack())
+        self._cloud = cloud = Cloud(data_dir, lock, options.max_concurrency, log, cleanup)
+        shell = {**os.environ, **options.environment}
+        model = model_parameters(options, shell, model_cleanup)
+        self.notice = model.get("Notice")
+        url = url_of(listeners[0])
+        self._deployment = deployment = Deployment(
+            self.project, data_dir, cloud, options, api_url=url, model_parameters=model, shell=shell, log=log
+        )
+        cleanup.callback(data_dir.sam_variables.unlink, missing_ok=True)
+        cleanup.callback(deployment.stop_polling)
+        deployment.apply()
+        if options.reload:
+            cleanup.callback(Reloader(self.project, deployment, log).stop)
+
+        gateway = Gateway(cloud.pool, lambda: cloud.blueprint)
+        if keys_table := self.outputs.get("KeysTable"):
+            gateway.development_key = development_key(cloud.clients, keys_table)
+        server = HttpServer(listeners, gateway.answer, max_body=MAX_BODY_BYTES, too_large=TOO_LARGE)
+        cleanup.callback(server.close)
+        threading.Thread(target=self._tick, name="tick", daemon=True).start()
+
+        self.address = Address(
+            pid=os.getpid(),
+            project=str(self.project.root),
+            url=url,
+            services_url=cloud.emulator.url,
+            lambda_url=cloud.lambda_url,
+            access_key=cloud.access_key(OPERATOR),
+            outputs=self.outputs,
+            model=model["Model"] if options.runs_agents else None,
+            base_url=model.get("BaseUrl") or None,
+            is_lasting=options.is_lasting,
+        )
+        cleanup.callback(data_dir.address.unlink, missing_ok=True)
+        self.address.publish(data_dir)
+
+    def _claim(self, cleanup: ExitStack) -> int:
+        lock = self.data_dir.claim(_CLAIM_SECONDS)
+        if lock is None:
+            other = Address.read(self.data_dir)
+            who = f"The stack at {other.url} (process {other.pid})" if other else "Another stack"
+            raise DataDirInUse(f"{who} is using {self.data_dir.path}. Stop it, or choose another --data-dir.")
+        cleanup.callback(os.close, lock)
+        self.data_dir.address.unlink(missing_ok=True)
+        return lock
+
+    def _tick(self) -> None:
+        while not self._cloud.stopping.wait(_TICK_SECONDS):
+            self._cloud.pool.reap(time.monotonic())
+            self._deployment.fire_schedules()
+
+
+def _allow_more_open_files() -> None:
+    """macOS allows 256 at first, and each busy process costs several."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < _OPEN_FILES:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard)
+            )

@@ -1,0 +1,1 @@
+"""Lambda: each function's handler in processes of its own."""

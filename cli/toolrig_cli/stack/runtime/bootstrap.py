@@ -1,0 +1,112 @@
+"""The process of one execution environment. Run as a script; it imports only what the handler does.
+
+Arguments: a socket's descriptor, then the folders to import from, the function's own first. Each message
+on the socket is a line of JSON with a `size`, then that many bytes.
+"""
+
+import json
+import os
+import sys
+import time
+from importlib import import_module, machinery
+from types import SimpleNamespace
+
+END_OF_LOG = "\0end of invocation"
+
+
+class _UncachedLoader(machinery.SourceFileLoader):
+    """Cached bytecode would hide an edit that keeps a file's size and is saved within the same second."""
+
+    def path_stats(self, path: str) -> dict[str, float]:
+        raise OSError("no cache")
+
+
+def main() -> None:
+    descriptor, task_root = int(sys.argv[1]), sys.argv[2]
+    os.set_inheritable(descriptor, False)
+    sys.path[:0] = sys.argv[2:]
+    sys.path_hooks.insert(0, lambda path: _task_finder(path, task_root))
+    with open(descriptor, "rb") as incoming, open(descriptor, "wb", closefd=False) as outgoing:
+
+        def send(failed: bool, payload: bytes) -> None:
+            outgoing.write(json.dumps({"failed": failed, "size": len(payload)}).encode() + b"\n" + payload)
+            outgoing.flush()
+
+        module, _, name = os.environ["_HANDLER"].rpartition(".")
+        try:
+            handler = getattr(import_module(module.replace("/", ".")), name)
+        except Exception as error:
+            send(True, _report(error, _start_up_error_type(error)))
+            return
+        send(False, b"")
+        while line := incoming.readline():
+            header = json.loads(line)
+            answer = _invoke(handler, incoming.read(header["size"]), header)
+            os.write(1, f"{END_OF_LOG}\n".encode())
+            send(*answer)
+
+
+def _task_finder(path: str, task_root: str) -> machinery.FileFinder:
+    if not (path + os.sep).startswith(task_root + os.sep) or "site-packages" in path[len(task_root) :]:
+        raise ImportError(path)
+    return machinery.FileFinder(
+        path,
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (_UncachedLoader, machinery.SOURCE_SUFFIXES),
+    )
+
+
+def _invoke(handler: object, payload: bytes, header: dict[str, str]) -> tuple[bool, bytes]:
+    deadline, variables = float(header["deadline"]), os.environ
+    context = SimpleNamespace(
+        aws_request_id=header["request_id"],
+        invoked_function_arn=header["arn"],
+        function_name=variables["AWS_LAMBDA_FUNCTION_NAME"],
+        function_version=variables["AWS_LAMBDA_FUNCTION_VERSION"],
+        memory_limit_in_mb=variables["AWS_LAMBDA_FUNCTION_MEMORY_SIZE"],
+        log_group_name=variables["AWS_LAMBDA_LOG_GROUP_NAME"],
+        log_stream_name=variables["AWS_LAMBDA_LOG_STREAM_NAME"],
+        identity=SimpleNamespace(cognito_identity_id=None, cognito_identity_pool_id=None),
+        client_context=None,
+        tenant_id=None,
+        get_remaining_time_in_millis=lambda: max(0, int((deadline - time.time()) * 1000)),
+    )
+    error_type: str | None = "Runtime.UnmarshalError"
+    try:
+        event = json.loads(payload)
+        error_type = None
+        result = handler(event, context)  # type: ignore[operator]
+        error_type = "Runtime.MarshalError"
+        return False, json.dumps(result, ensure_ascii=False, default=_decimal_as_number).encode()
+    except Exception as error:
+        return True, _report(error, error_type or type(error).__name__)
+
+
+def _decimal_as_number(value: object) -> float:
+    from decimal import Decimal
+
+    if isinstance(value, Decimal):
+        return float(value)
+    raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+
+
+def _start_up_error_type(error: Exception) -> str:
+    if isinstance(error, SyntaxError):
+        return "Runtime.UserCodeSyntaxError"
+    return "Runtime.ImportModuleError" if isinstance(error, ImportError) else type(error).__name__
+
+
+def _report(error: Exception, error_type: str) -> bytes:
+    import traceback
+
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame for frame in report.stack if frame.filename != __file__ and "importlib" not in frame.filename
+    ]
+    os.write(2, f"[ERROR] {error_type}\n{''.join(report.format())}".encode(errors="backslashreplace"))
+    body = {"errorType": error_type, "errorMessage": str(error), "stackTrace": report.stack.format()}
+    return json.dumps(body).encode()
+
+
+if __name__ == "__main__":
+    main()
