@@ -64,8 +64,10 @@ class Deployment:
             self._write_sam_variables()
             if self._options.runs_agents:
                 # What the first request will need starts while the registry is written.
-                for entry in (*blueprint.routes, *blueprint.sources):
-                    cloud.pool.warm(entry.function)
+                for route in blueprint.routes:
+                    cloud.pool.warm(route.function)
+                for source in blueprint.sources:
+                    cloud.pool.warm(source.function)
             cloud.custom_resources.apply(blueprint, cloud.clients.get("dynamodb"))
             if self._options.runs_agents:
                 self._poll(blueprint.sources)

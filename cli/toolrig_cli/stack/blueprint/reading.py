@@ -109,7 +109,14 @@ class _Reader:
             blueprint.buckets.append(name)
         elif kind == "AWS::SSM::Parameter":
             blueprint.parameters[name] = {"Type": properties["Type"], "Value": as_text(properties["Value"])}
-        elif kind == "AWS::ApiGatewayV2::Route":
+        else:
+            self._add_trigger(logical_id, kind, properties)
+
+    def _add_trigger(self, logical_id: str, kind: str, properties: Json) -> None:
+        """A resource that invokes a function. It counts only if that function runs here."""
+        blueprint = self._blueprint
+        is_custom = kind.startswith(("Custom::", "AWS::CloudFormation::CustomResource"))
+        if kind == "AWS::ApiGatewayV2::Route":
             integration = self._resources[properties["Target"].rpartition("/")[2]]["Properties"]
             if function := blueprint.function_called(integration.get("IntegrationUri", "")):
                 self._add_route(properties["RouteKey"], function, integration)
@@ -120,9 +127,8 @@ class _Reader:
             for target in properties.get("Targets", []):
                 if function := blueprint.function_called(target["Arn"]):
                     self._add_schedule(function, properties | target)
-        elif kind.startswith(("Custom::", "AWS::CloudFormation::CustomResource")):
-            if blueprint.function_called(properties["ServiceToken"]):
-                blueprint.custom_resources[logical_id] = CustomResource(kind, _as_strings(properties))
+        elif is_custom and blueprint.function_called(properties["ServiceToken"]):
+            blueprint.custom_resources[logical_id] = CustomResource(kind, _as_strings(properties))
 
     def _add_function(self, logical_id: str, name: str, properties: Json) -> None:
         code = properties.get("CodeUri", properties.get("Code"))

@@ -60,7 +60,7 @@ def _names(operation: Operation) -> list[str]:
 
 def _from_json(record: Record) -> Parameter:
     stored = record.value
-    return Parameter(
+    return Parameter(  # type: ignore[abstract]
         account_id=ACCOUNT,
         name=record.key,
         value=stored["value"],

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from moto.core.exceptions import HTTPException
 from moto.core.request import Request as MotoRequest
+from werkzeug.exceptions import HTTPException
 
 from toolrig_cli.stack.emulator.store import Store
 from toolrig_cli.stack.http_server import Request, Response

@@ -98,8 +98,6 @@ class Store:
             raise self.unusable("it is another program's database")
         if (version := ask("PRAGMA user_version")) != FORMAT_VERSION:
             raise self.unusable(f"its format is version {version}, and this toolrig reads {FORMAT_VERSION}")
-        if ask("PRAGMA quick_check(1)") != "ok":
-            raise self.unusable("it is damaged")
         for pragma in (
             "journal_mode = WAL",
             "synchronous = NORMAL",
@@ -107,6 +105,8 @@ class Store:
             "busy_timeout = 100",
         ):
             self._database.execute(f"PRAGMA {pragma}").fetchall()
+        if ask("PRAGMA quick_check(1)") != "ok":
+            raise self.unusable("it is damaged")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
