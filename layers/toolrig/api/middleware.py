@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -48,7 +48,7 @@ class FinishResponses:
 
 
 def _within_limit(response: Response, asked: Headers) -> Response:
-    headers: MutableHeaders = response.headers
+    headers = response.headers
     if headers.get("content-type") != "application/json":
         return response
     body = fit_response(bytes(response.body), headers, asked.get("accept-encoding", ""))
@@ -70,7 +70,7 @@ class Cors(CORSMiddleware):
             allow_origins=origins,
             allow_methods=("GET", "HEAD", "POST", "DELETE"),
             allow_headers=("*",),
-            expose_headers=(CORRELATION_HEADER, SHORTENED_HEADER, "location", "retry-after"),
+            expose_headers=(CORRELATION_HEADER, SHORTENED_HEADER, "retry-after"),
             max_age=3600,
         )
 

@@ -1,6 +1,7 @@
 """The OpenAPI document. Routes only name their shapes; the schemas are built when someone asks for them."""
 
 from collections.abc import Mapping
+from types import GenericAlias
 from typing import Any
 
 from fastapi import FastAPI
@@ -40,6 +41,7 @@ _BODY_ERRORS = {
 }
 _BAD_BODY = f"A field is wrong, or the body is not JSON or nests more than {MAX_DEPTH} deep."
 
+# FastAPI turns a route's notes into JSON, so a note holds a type's place in one of these lists.
 _shapes: list[Any] = [Error]
 _bodies: list[type[BaseModel]] = []
 
@@ -65,7 +67,8 @@ def takes(body: type[BaseModel] | Json, example: Json) -> Json:
 
 def describe_api(app: FastAPI) -> Json:
     document = get_openapi(title=app.title, version=app.version, description=_DESCRIPTION, routes=app.routes)
-    adapter: TypeAdapter[Any] = TypeAdapter(tuple.__class_getitem__(tuple(_shapes)), config=_CONFIG)
+    together: Any = GenericAlias(tuple, tuple(_shapes))  # One type, so that they share their definitions.
+    adapter = TypeAdapter(together, config=_CONFIG)
     shapes = adapter.json_schema(mode="serialization", ref_template=_SCHEMAS + "{model}")
     for methods in document["paths"].values():
         for operation in methods.values():

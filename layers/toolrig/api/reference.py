@@ -45,7 +45,7 @@ _POLICY = (
     f"default-src 'none'; style-src 'sha256-{_STYLE_DIGEST}'; img-src data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
-_BOUNDS = {"minimum": "at least", "maximum": "at most", "maxLength": "longest", "default": "default"}
+_BOUNDS = {"minimum": "at least", "maximum": "at most", "maxLength": "length at most", "default": "default"}
 
 
 def reference_page(document: Json) -> HTMLResponse:
@@ -125,7 +125,9 @@ def _fields(schema: Json) -> str:
             _type(field),
             _described(field),
         )
-        for name, field in schema.get("properties", {}).items()
+        for name, field in sorted(
+            schema.get("properties", {}).items(), key=lambda item: item[0] not in required
+        )
     ]
     return f"<table>{''.join(rows)}</table>" if rows else ""
 

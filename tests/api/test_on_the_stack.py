@@ -1,0 +1,81 @@
+"""One pass through the local stack's gateway, functions and tables, for what in-memory ports cannot show."""
+
+import asyncio
+import base64
+from concurrent.futures import ThreadPoolExecutor
+
+import mcp
+import pytest
+
+from tests.support.api import error_of
+from tests.support.model_server import Call, ModelServer
+from tests.support.stack import eventually, make_project, running_stack
+from toolrig.aws.keys import DynamoKeys
+from toolrig.client import Client
+
+
+def script(seen):
+    return seen.last.text if seen.last.role == "tool" else Call("add_numbers", {"number1": 15, "number2": 27})
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    project = make_project(tmp_path_factory.mktemp("api"), shipped=["arithmetic", "base64_encoder"])
+    with ModelServer(script) as model, running_stack(project, model) as stack:
+        yield stack
+
+
+def test_key_has_its_own_conversations_and_scope_until_it_is_revoked(stack):
+    keys = DynamoKeys(stack.client("dynamodb"), stack.outputs["KeysTable"])
+    record, secret = keys.create("alice", ["add_*"])
+
+    with Client(stack.url, secret) as alice:
+        run = alice.chat("15 + 27", wait=None, idempotency_key="sum")
+        assert "42" in run.response
+        assert alice.chat("15 + 27", idempotency_key="sum") == run
+        assert [tool.name for tool in alice.tools()] == ["add_numbers"]
+        assert [item.conversation_id for item in alice.conversations()] == [run.conversation_id]
+    assert error_of(stack.http.get(f"/conversations/{run.conversation_id}")) == (404, "unknown_conversation")
+
+    keys.revoke(record.key_id)
+    eventually(
+        lambda: stack.http.get("/tools", headers={"authorization": f"Bearer {secret}"}).status_code == 401
+    )
+    assert secret not in stack.logged()
+
+
+def test_correlation_id_reaches_the_tools_log(stack):
+    arguments = {"number1": 1, "number2": 2}
+
+    response = stack.http.post("/tools/add_numbers", json=arguments, headers={"x-correlation-id": "trace-me"})
+
+    assert (response.json()["data"], response.headers["x-correlation-id"]) == (3, "trace-me")
+    eventually(
+        lambda: any("trace-me" in line.text and "add_numbers" in line.text for line in list(stack.log))
+    )
+
+
+def test_large_values_cross_every_function_whole(stack):
+    text = "語" * 300_000
+    sum_of = f'{{"number1": {"7" * 100_000}, "number2": 1}}'
+
+    encoded = stack.http.post("/tools/base64_encoder", json={"text": text}).json()
+    added = stack.http.post("/tools/add_numbers", content=sum_of).json()
+
+    assert base64.b64encode(text.encode()).decode() in encoded["text"]
+    assert "7" * 99_999 + "8" in added["text"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_official_mcp_client_lists_and_calls(stack, mode):
+    async def session():
+        async with mcp.Client(f"{stack.url}/mcp", mode=mode) as client:
+            return await client.list_tools(), await client.call_tool(
+                "add_numbers", {"number1": 4, "number2": 5}
+            )
+
+    with ThreadPoolExecutor(1) as thread:
+        listed, result = thread.submit(asyncio.run, session()).result()
+
+    assert "is_prime" in [tool.name for tool in listed.tools]
+    assert "9" in result.content[0].text
