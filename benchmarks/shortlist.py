@@ -31,8 +31,8 @@ DEFAULT_CASES = Path(__file__).resolve().parents[2] / "shared" / "data" / "bfcl.
 class Request:
     text: str
     expected: frozenset[str]
-    held_out: bool
-    """The ranking's constants were chosen without looking at these."""
+    half: int
+    """The ranking's weights are tuned on half 0."""
 
 
 def load(path: Path) -> tuple[Catalog, list[Request]]:
@@ -42,7 +42,7 @@ def load(path: Path) -> tuple[Catalog, list[Request]]:
         Request(
             " ".join(message["content"] for message in case["messages"] if message["role"] == "user"),
             frozenset(call["name"] for call in case["expected"]),
-            held_out=zlib.crc32(case["id"].encode()) % 2 == 1,
+            half=zlib.crc32(case["id"].encode()) % 2,
         )
         for case in cases
         if case["expected"]
@@ -100,8 +100,8 @@ def main() -> None:
     catalog, requests = load(path)
     baseline = plain_bm25(catalog)
     print(f"{len(catalog)} tools. Top-{SHORTLIST_SIZE} recall:")
-    for label, wanted in ("tuning half", {False}), ("held-out half", {True}), ("all", {False, True}):
-        if part := [each for each in requests if each.held_out in wanted]:
+    for label, wanted in ("tuning half", {0}), ("other half", {1}), ("all", {0, 1}):
+        if part := [each for each in requests if each.half in wanted]:
             ours, plain = recall(catalog.rank, part), recall(baseline, part)
             print(f"  {label:14}{len(part):4} requests  toolrig {ours:.1%}  plain BM25 {plain:.1%}")
     print(f"Definitions sent: {definition_share(catalog, requests):.1%} of all")

@@ -3,7 +3,8 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
+from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from toolrig.agent.terms import meanings, terms
@@ -34,42 +35,42 @@ class Index:
                     tools[position] = tools.get(position, 0) + share
         self._families: dict[str, list[str]] = defaultdict(list)
         for term in self._frequencies:
-            self._families[term].append(term)
-            self._families[_stem(term)].append(term)
-        self._scored: dict[str, list[tuple[int, float]]] = {}
+            # A number in a request is more often a value than part of a name, so it counts only once.
+            if not term.isdigit():
+                self._families[term[:_STEM_LETTERS]].append(term)
+        self._scores_of = lru_cache(maxsize=8192)(self._score)
 
     def best(self, query: str, limit: int) -> list[int]:
         """Positions of the best tools, best first. A tool that nothing links to the query is left out."""
         said = terms(query)
         weights = {meaning: _MEANING_WEIGHT for term in said for meaning in meanings(term)}
-        scores: dict[int, float] = defaultdict(float)
+        scores = [0.0] * len(self._names)
         self._add(scores, weights | dict.fromkeys(said, 1.0))
-        leaders = nlargest(_FEEDBACK_TOOLS, scores, key=scores.__getitem__)
-        echoes = Counter(term for position in leaders for term in self._names[position])
+        echoes = Counter(term for position in _top(scores, _FEEDBACK_TOOLS) for term in self._names[position])
         self._add(scores, {term: _FEEDBACK_WEIGHT * count for term, count in echoes.items()})
-        return sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
+        return _top(scores, limit)
 
-    def _add(self, scores: dict[int, float], weights: dict[str, float]) -> None:
-        stems = {_stem(term): weight for term, weight in sorted(weights.items(), key=lambda item: item[1])}
-        for key, weight in (weights | stems).items():
-            if key in self._families:
-                for position, score in self._scored.get(key) or self._score(key):
-                    scores[position] += weight * score
+    def _add(self, scores: list[float], weights: dict[str, float]) -> None:
+        for term, weight in weights.items():
+            for position, score in self._scores_of(term):
+                scores[position] += weight * score
 
-    def _score(self, key: str) -> list[tuple[int, float]]:
-        """Worked out when first asked for: most terms never are."""
-        tools: dict[int, float] = defaultdict(float)
-        for term in self._families[key]:
-            for position, frequency in self._frequencies[term].items():
-                tools[position] += frequency
-        rarity = math.log(1 + (len(self._names) - len(tools) + 0.5) / (len(tools) + 0.5))
-        scored = [(position, rarity * often / (often + _SATURATION)) for position, often in tools.items()]
-        self._scored[key] = scored
-        return scored
+    def _score(self, term: str) -> list[tuple[int, float]]:
+        """What a term adds to each tool. Worked out when first asked for: most terms never are."""
+        family: dict[int, float] = defaultdict(float)
+        for relative in self._families.get(term[:_STEM_LETTERS], ()):
+            for position, frequency in self._frequencies[relative].items():
+                family[position] += frequency
+        scores: dict[int, float] = defaultdict(float)
+        for tools in self._frequencies.get(term, {}), family:
+            rarity = math.log((len(self._names) + 1) / (len(tools) + 0.5))
+            for position, frequency in tools.items():
+                scores[position] += rarity * frequency / (frequency + _SATURATION)
+        return list(scores.items())
 
 
-def _stem(term: str) -> str:
-    return f"{term if term.isdigit() else term[:_STEM_LETTERS]}-"
+def _top(scores: list[float], limit: int) -> list[int]:
+    return sorted(compress(range(len(scores)), scores), key=scores.__getitem__, reverse=True)[:limit]
 
 
 def _fields(spec: ToolSpec) -> tuple[list[str], ...]:

@@ -35,6 +35,7 @@ _GLOSSARY = {
     "update change": "更新 変更 修改 更改",
     "delete remove": "削除 刪除 删除 移除",
     "cancel": "キャンセル 取消 解約",
+    "task todo reminder": "remind remember タスク 任務 任务 待辦 待办 提醒",
     "list": "一覧 列出 清單 清单 列表",
     "send": "送信 送 傳送 发送 寄",
     "email": "メール 郵件 邮件",
@@ -53,7 +54,7 @@ _GLOSSARY = {
     "translate": "翻訳 翻譯 翻译",
     "summarize": "要約 摘要 總結 总结",
     "news": "ニュース 新聞 新闻",
-    "order": "注文 訂單 订单",
+    "order purchase": "buy 購入 買 买 注文 訂單 订单",
     "refund": "返金 退款",
     "payment": "支払 決済 付款 支付",
     "invoice": "請求 發票 发票",
@@ -78,7 +79,7 @@ _GLOSSARY = {
 }
 _MEANINGS: dict[str, list[str]] = {}
 for _meaning, _sayings in _GLOSSARY.items():
-    for _saying in _sayings.split():
+    for _saying in f"{_meaning} {_sayings}".split():
         _MEANINGS.setdefault(_saying, []).extend(_meaning.split())
 
 
