@@ -8,7 +8,6 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from filelock import FileLock
 from uv import find_uv_bin
 
 from toolrig_cli.project.layout import Project, ProjectError
@@ -29,9 +28,7 @@ def tool_dependency_paths(project: Project, code_dir: Path) -> list[Path]:
     target = project.root / ".toolrig" / "packages" / digest.hexdigest()[:16]
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(target.with_suffix(".lock")):
-            if not target.is_dir():
-                _install(project, layers / "build_artifact.py", requirements, target)
+        _install(project, layers / "build_artifact.py", requirements, target)
     return [target]
 
 
@@ -50,4 +47,8 @@ def _install(project: Project, build_script: Path, requirements: Path, target: P
         )
         if finished.returncode:
             raise ProjectError(f"Cannot install {project.relative(requirements)}.\n{finished.stderr.strip()}")
-        draft.rename(target)
+        try:
+            draft.rename(target)
+        except OSError:
+            if not target.is_dir():  # Otherwise another process installed the same packages first.
+                raise

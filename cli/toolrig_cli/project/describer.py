@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import toolrig
-from toolrig.tools.collect import tools_in_module
+from toolrig.tools.collect import collect_tools, tools_in_module
+from toolrig.tools.declare import tool
 
 _IMPORT_SECONDS = 60
 _LIBRARY = Path(toolrig.__file__).parent
@@ -23,12 +24,12 @@ _LIBRARY = Path(toolrig.__file__).parent
 def describe(job: dict[str, Any]) -> None:
     sys.path[:0] = job["paths"]
     os.chdir(job["paths"][0])
+    # Cached bytecode would hide an edit that keeps a file's size and is saved within the same second.
+    sys.dont_write_bytecode = True
     answer: dict[str, Any]
     try:
         declared = tools_in_module(import_module(job["module"]))
-        answer = {
-            "tools": [{"origin": tool.origin, "description": tool.spec.describe()} for tool in declared]
-        }
+        answer = {"tools": [{"origin": one.origin, "description": one.spec.describe()} for one in declared]}
         text = json.dumps(answer, allow_nan=False)
     except BaseException as error:
         text = json.dumps(_failure(error, Path(job["paths"][0])))
@@ -52,9 +53,16 @@ def _failure(error: BaseException, code_dir: Path) -> dict[str, Any]:
     }
 
 
+def _warm_up(text: str) -> str:
+    """Describing one tool loads the parts of pydantic and of the library that every other needs."""
+    return text
+
+
 def main(jobs_file: Path) -> None:
     # A fork shares the library that is already imported, which makes a hundred tools quick.
     context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
+    import_module("httpx")
+    collect_tools([tool(_warm_up)])[0].spec.describe()
     jobs = json.loads(jobs_file.read_text(encoding="utf-8"))
     width = os.cpu_count() or 1
     for first in range(0, len(jobs), width):

@@ -91,8 +91,6 @@ def _environment(project: Project) -> dict[str, str]:
         "AWS_EC2_METADATA_DISABLED": "true",
         # A set's order can reach a schema, and the template must not change from one sync to the next.
         "PYTHONHASHSEED": "0",
-        # Cached bytecode would hide an edit that keeps a file's size and is saved within the same second.
-        "PYTHONDONTWRITEBYTECODE": "1",
     }
 
 

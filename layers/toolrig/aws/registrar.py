@@ -10,6 +10,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -92,7 +93,9 @@ def _unregister(physical_id: str) -> None:
 
     # A resource whose creation failed has an id with no name in it, and wrote nothing.
     if name := _tool_name(physical_id):
-        _rewrite(name, left)
+        # A table that is gone has no row to delete, and must not keep the stack from being deleted.
+        with suppress(client("dynamodb").exceptions.ResourceNotFoundException):
+            _rewrite(name, left)
 
 
 def _rewrite(name: str, change: Callable[[Json | None], Json | None]) -> None:

@@ -92,6 +92,9 @@ def _check_options(spec: ToolSpec) -> None:
 
 def _json_in(item: Json, attribute: str) -> object:
     try:
-        return json.loads(item[attribute]["S"])
+        value = json.loads(item[attribute]["S"])
+        # Python also reads NaN and half a surrogate pair, either of which would spoil every request to a model.
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (KeyError, ValueError, RecursionError):
         raise ValueError(f"`{attribute}` must be a string of JSON.") from None
+    return value

@@ -1,0 +1,169 @@
+import json
+import threading
+import uuid
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from toolrig.aws import registrar
+from toolrig.aws.registry import RegistryError
+from toolrig.tools.spec import ToolSpec
+
+REFUND = ToolSpec("refund", "Refund an order.", {"type": "object"})
+RECORDED_EVENTS = Path(__file__).resolve().parents[4] / "shared" / "data" / "aws-events.jsonl"
+
+
+class _SignedUrl(BaseHTTPRequestHandler):
+    def do_PUT(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        if self.server.failures:
+            status = self.server.failures.pop()
+        elif self.headers.get("content-type") or len(body) > 4096 or self.path != "/a%7Cb?Signature=s%2B":
+            status = 403
+        else:
+            status = 200
+            self.server.answers.append(json.loads(body))
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class CloudFormation(HTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _SignedUrl)
+        self.answers, self.failures = [], []
+
+    def deliver(self, event):
+        url = f"http://127.0.0.1:{self.server_port}/a%7Cb?Signature=s%2B"
+        registrar.handler(event | {"ResponseURL": url}, None)
+        answer = self.answers.pop()
+        assert all(answer[name] == event[name] for name in ("StackId", "RequestId", "LogicalResourceId"))
+        assert answer["PhysicalResourceId"]
+        return answer
+
+    def send(self, request_type, spec=REFUND, arn="arn:one", physical_id=None, **properties):
+        event = {
+            "RequestType": request_type,
+            "StackId": "stack",
+            "RequestId": str(uuid.uuid4()),
+            "LogicalResourceId": "Registration",
+            "ResourceProperties": {"FunctionArn": arn, "Tool": json.dumps(spec.describe()), **properties},
+        }
+        return self.deliver(event | ({"PhysicalResourceId": physical_id} if physical_id else {}))
+
+    def succeed(self, *arguments, **keywords):
+        answer = self.send(*arguments, **keywords)
+        assert answer["Status"] == "SUCCESS", answer
+        return answer["PhysicalResourceId"]
+
+
+@pytest.fixture
+def cloudformation(table, monkeypatch):
+    monkeypatch.setattr(registrar, "capture_loggers", lambda: None)  # It would take over pytest's logging.
+    with CloudFormation() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def arns(registry):
+    return {row.name: row.function_arn for row in registry.rows()}
+
+
+def test_row_follows_create_update_and_delete_and_keeps_enabled(cloudformation, registry):
+    created = cloudformation.succeed("Create")
+    assert registry.snapshot().catalog.get("refund") == REFUND
+    registry.set_enabled("refund", False)
+
+    changed = replace(REFUND, timeout=90)
+    assert cloudformation.succeed("Update", changed, "arn:two", created) == created
+    [row] = registry.rows()
+    assert (row.spec, row.function_arn, row.enabled) == (changed, "arn:two", False)
+
+    cloudformation.succeed("Delete", physical_id=created)
+    cloudformation.succeed("Delete", physical_id=created)
+    assert registry.rows() == []
+
+
+def test_rename_leaves_only_the_new_name(cloudformation, registry):
+    old = cloudformation.succeed("Create")
+    new = cloudformation.succeed("Update", replace(REFUND, name="repay"), physical_id=old)
+    assert new != old
+    cloudformation.succeed("Delete", physical_id=old)
+    assert list(arns(registry)) == ["repay"]
+
+
+@pytest.mark.parametrize(("deleted", "kept"), [("arn:old", "arn:new"), ("arn:new", "arn:old")])
+def test_replacement_and_its_rollback_both_leave_the_surviving_resources_row(
+    cloudformation, registry, deleted, kept
+):
+    ids = {arn: cloudformation.succeed("Create", arn=arn) for arn in ("arn:old", "arn:new")}
+    registry.set_enabled("refund", False)
+    cloudformation.succeed("Delete", physical_id=ids[deleted])
+    assert [(row.function_arn, row.enabled) for row in registry.rows()] == [(kept, False)]
+    cloudformation.succeed("Delete", physical_id=ids[kept])
+    assert registry.rows() == []
+
+
+def test_row_registered_by_hand_survives_a_failed_create_and_its_rollback(cloudformation, registry):
+    registry.register(replace(REFUND, foreign=True), "arn:by-hand")
+    answer = cloudformation.send("Create")
+    assert answer["Status"] == "FAILED"
+    assert "toolrig tools remove refund" in answer["Reason"]
+    cloudformation.succeed("Delete", physical_id=answer["PhysicalResourceId"])
+    assert arns(registry) == {"refund": "arn:by-hand"}
+
+
+def test_deployed_name_cannot_be_taken_by_hand_until_it_is_removed(cloudformation, registry):
+    created = cloudformation.succeed("Create")
+    with pytest.raises(RegistryError, match="that the stack deploys"):
+        registry.register(REFUND, "arn:by-hand")
+    registry.remove("refund")
+    registry.register(REFUND, "arn:by-hand")
+    cloudformation.succeed("Delete", physical_id=created)
+    assert arns(registry) == {"refund": "arn:by-hand"}
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"name": "no spaces"}'])
+def test_bad_update_fails_under_the_same_id_and_changes_nothing(cloudformation, registry, text):
+    created = cloudformation.succeed("Create")
+    answer = cloudformation.send("Update", arn="arn:two", physical_id=created, Tool=text)
+    assert (answer["Status"], answer["PhysicalResourceId"]) == ("FAILED", created)
+    assert arns(registry) == {"refund": "arn:one"}
+
+
+def test_failure_of_dynamodb_is_answered_but_a_missing_table_does_not_block_a_delete(
+    cloudformation, monkeypatch
+):
+    created = cloudformation.succeed("Create")
+    monkeypatch.setenv("TOOLRIG_REGISTRY_TABLE", "deleted-by-hand")
+    assert "ResourceNotFound" in cloudformation.send("Create")["Reason"]
+    cloudformation.succeed("Delete", physical_id=created)
+
+
+def test_disable_during_an_update_is_kept(cloudformation, registry, dynamodb):
+    created = cloudformation.succeed("Create")
+
+    def disable_once(**_):
+        dynamodb.meta.events.unregister("before-call.dynamodb.PutItem", disable_once)
+        registry.set_enabled("refund", False)
+
+    dynamodb.meta.events.register("before-call.dynamodb.PutItem", disable_once)
+    cloudformation.succeed("Update", arn="arn:two", physical_id=created)
+    assert [(row.function_arn, row.enabled) for row in registry.rows()] == [("arn:two", False)]
+
+
+def test_answer_is_sent_again_when_it_is_not_taken(cloudformation):
+    cloudformation.failures.append(503)
+    assert cloudformation.send("Create")["Status"] == "SUCCESS"
+
+
+@pytest.mark.skipif(not RECORDED_EVENTS.exists(), reason="The recorded events are not here.")
+def test_recorded_events_of_another_resource_type_are_answered(cloudformation):
+    events = [json.loads(line)["event"] for line in RECORDED_EVENTS.read_text().splitlines()]
+    statuses = {e["RequestType"]: cloudformation.deliver(e)["Status"] for e in events if "RequestType" in e}
+    assert statuses == {"Create": "FAILED", "Delete": "SUCCESS"}
