@@ -17,7 +17,7 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Lets fallbacks and named agents call Bedrock. A Model that starts with bedrock may do so anyway.
+    Description: Lets the orchestrator call Bedrock. `toolrig deploy` sets it when Model names a Bedrock model.
   Notice:
     Type: String
     Default: ""
@@ -119,9 +119,7 @@ Conditions:
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasRetention: !Not [!Equals [!Ref RetentionDays, "0"]]
   IsFifo: !Equals [!Ref FifoQueues, "true"]
-  CallsBedrock: !Or
-    - !Equals [!Ref UseBedrock, "true"]
-    - !Equals [!Select [0, !Split [":", !Ref Model]], bedrock]
+  CallsBedrock: !Equals [!Ref UseBedrock, "true"]
 
 Globals:
   Function:
