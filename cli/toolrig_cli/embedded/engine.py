@@ -1,0 +1,88 @@
+"""Writes a reply, under a JSON Schema if one is given, and says how likely a given reply is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from llguidance import LLMatcher
+
+from toolrig.tools.spec import Json
+from toolrig_cli.embedded.checkpoint import Checkpoint, Floats
+from toolrig_cli.embedded.transformer import Transformer
+from toolrig_cli.embedded.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Written:
+    text: str
+    is_whole: bool
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class Engine:
+    """Raises ValueError for what it cannot do. Not safe to call from several threads."""
+
+    def __init__(self, folder: Path, threads: int = 0) -> None:
+        checkpoint = Checkpoint(folder)
+        self._transformer = Transformer(checkpoint, threads)
+        self._vocabulary = Vocabulary(folder, checkpoint.config["vocab_size"])
+        self._tokenizer = self._vocabulary.tokenizer
+
+    def write(
+        self, messages: Sequence[Json], schema: Json | None, max_tokens: int, temperature: float
+    ) -> Written:
+        prompt = self._fitting(self._vocabulary.prompt(messages))
+        room = min(max_tokens, self._transformer.context - len(prompt))
+        matcher = self._matcher(schema)
+        written: list[int] = []
+        while not matcher.is_stopped() and len(written) < room:
+            # Tokens that the grammar leaves no choice about are read in one batch, with the next choice.
+            tokens = matcher.compute_ff_tokens() or [self._choose(prompt + written, matcher, temperature)]
+            matcher.consume_tokens(tokens)
+            written += tokens
+        if matcher.is_error():
+            raise ValueError(f"The schema cannot be followed: {matcher.get_error()[:300]}")
+        text = self._tokenizer.decode_str([token for token in written if token != self._tokenizer.eos_token])
+        return Written(text, matcher.is_stopped(), len(prompt), len(written))
+
+    def likelihood(self, messages: Sequence[Json]) -> tuple[float, int]:
+        """The log probability of the last message after the others, and the number of tokens in them all."""
+        answer = [*self._vocabulary.text(messages[-1]["content"]), self._tokenizer.eos_token]
+        tokens = self._fitting(self._vocabulary.prompt(messages[:-1]) + answer)
+        logits = self._transformer.logits(tokens[:-1], len(answer))
+        return float(_log_softmax(logits)[np.arange(len(answer)), answer].sum()), len(tokens)
+
+    def _matcher(self, schema: Json | None) -> LLMatcher:
+        grammar = LLMatcher.grammar_from_regex("(?s:.*)")
+        if schema is not None:
+            grammar = LLMatcher.grammar_from_json_schema(
+                schema,
+                {
+                    "whitespace_flexible": False,
+                    "item_separator": ", ",
+                    "key_separator": ": ",
+                    "lenient": True,
+                },
+            )
+        return LLMatcher(self._tokenizer, grammar, log_level=0)
+
+    def _choose(self, tokens: list[int], matcher: LLMatcher, temperature: float) -> int:
+        allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
+        if len(allowed) == 1:
+            return int(allowed[0])
+        scores = self._transformer.logits(tokens)[0, allowed]
+        noise = np.random.default_rng().gumbel(scale=temperature, size=len(scores)) if temperature else 0
+        return int(allowed[np.argmax(scores + noise)])
+
+    def _fitting(self, tokens: list[int]) -> list[int]:
+        if len(tokens) >= (context := self._transformer.context):
+            raise ValueError(f"The prompt has {len(tokens)} tokens, and the context length is {context}.")
+        return tokens
+
+
+def _log_softmax(logits: Floats) -> Floats:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    normalised: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return normalised

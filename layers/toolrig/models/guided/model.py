@@ -1,0 +1,115 @@
+"""The guided Model: plans a request once, takes one step a reply, and answers with the tools' own results."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from toolrig.agent.builtin import ASK
+from toolrig.agent.model import ModelError, ModelReply, ModelRequest, ProposedCall, UserMessage
+from toolrig.models.endpoint import Endpoint
+from toolrig.models.guided.filling import Form, NotGiven
+from toolrig.models.guided.interview import Interview, shortened
+from toolrig.models.guided.parallel import calls_for
+from toolrig.models.guided.plan import Step, ask_for_plan
+from toolrig.models.guided.progress import Progress
+from toolrig.models.guided.weighing import Scales
+from toolrig.models.openai_transport import OpenAITransport
+from toolrig.tools.spec import RESERVED_NAMES, ToolSpec
+
+_INSTRUCTION_CHARS = 2000
+_TOOLS_NAMED = 12
+_MAX_TEXT_TOKENS = 512
+
+
+class GuidedModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._transport = OpenAITransport(endpoint)
+        self._server_weighs = True
+
+    def reply(self, request: ModelRequest) -> ModelReply:
+        interview = Interview(self._endpoint, self._transport, request.deadline)
+        reply = self._next(interview, request)
+        if request.on_text and reply.text and not reply.calls and "{{" not in reply.text:
+            request.on_text(reply.text)
+        return replace(
+            reply,
+            input_tokens=interview.input_tokens,
+            output_tokens=interview.output_tokens,
+            model=self._endpoint.model,
+        )
+
+    def _next(self, interview: Interview, request: ModelRequest) -> ModelReply:
+        progress = Progress(request.messages)
+        # The built-in tools only talk, which a reply's text does as well, so the model never picks among them.
+        tools = [tool for tool in request.tools if tool.name not in RESERVED_NAMES]
+        if progress.has_started:
+            steps = progress.steps_left
+        elif not request.may_call:
+            steps = []
+        elif request.forced_tool:
+            steps = [Step(request.forced_tool, 0, len(progress.request))]
+        else:
+            steps = self._plan(interview, request, tools, progress.request) if tools else []
+
+        tool = next((tool for tool in request.tools if steps and tool.name == steps[0].tool), None)
+        if tool and request.may_call and not progress.has_failed:
+            return _take_step(interview, request, progress, tool, steps)
+        if progress.results:
+            return ModelReply(progress.answer(undone=steps))
+        if tools and self._server_weighs:
+            return ModelReply(_no_tool_fits(tools))
+        return _converse(interview, request)
+
+    def _plan(
+        self, interview: Interview, request: ModelRequest, tools: list[ToolSpec], text: str
+    ) -> list[Step]:
+        if self._server_weighs:
+            try:
+                return Scales(interview, tools).plan(text)
+            except ModelError as error:
+                if error.type in ("model_unreachable", "model_timeout", "model_context_overflow"):
+                    raise
+        steps = ask_for_plan(interview, _instructions(request), tools, text)
+        self._server_weighs = False
+        return steps
+
+
+def _take_step(
+    interview: Interview, request: ModelRequest, progress: Progress, tool: ToolSpec, steps: list[Step]
+) -> ModelReply:
+    form = Form(interview, _instructions(request), tool, progress.text_of(steps[0]), progress.earlier)
+    try:
+        calls = calls_for(form)
+    except NotGiven as missing:
+        question = f"What is {missing.name} for {tool.name}? {missing.description}".strip()
+        if progress.was_asked(question) or all(offered.name != ASK.name for offered in request.tools):
+            return ModelReply(f"{progress.answer(undone=())}\n\n{question}".strip())
+        return ModelReply(calls=(ProposedCall(ASK.name, {"message": question}),), replay=Progress.note(steps))
+    proposed = tuple(ProposedCall(tool.name, arguments) for arguments in calls)
+    return ModelReply(calls=proposed, replay=Progress.note(steps[1:]))
+
+
+def _instructions(request: ModelRequest) -> str:
+    """Without the paragraph on handles: here the model never writes one."""
+    kept = (paragraph for paragraph in request.instructions.split("\n\n") if "{{result" not in paragraph)
+    return shortened("\n\n".join(kept), _INSTRUCTION_CHARS)
+
+
+def _no_tool_fits(tools: Sequence[ToolSpec]) -> str:
+    """The embedded model's own prose is not worth reading."""
+    names = ", ".join(tool.name for tool in tools[:_TOOLS_NAMED])
+    more = f" and {len(tools) - _TOOLS_NAMED} more" if len(tools) > _TOOLS_NAMED else ""
+    return f"None of my tools fits that request. I can use {names}{more}."
+
+
+def _converse(interview: Interview, request: ModelRequest) -> ModelReply:
+    messages = [{"role": "system", "content": text} for text in [_instructions(request)] if text]
+    for message in request.messages:
+        role = "user" if isinstance(message, UserMessage) else "assistant"
+        if messages and messages[-1]["role"] == role:
+            messages[-1]["content"] += f"\n{message.text}"
+        elif message.text and "{{result" not in message.text:
+            messages.append({"role": role, "content": message.text})
+    temperature = {} if request.temperature is None else {"temperature": request.temperature}
+    reply = interview.complete({"messages": messages, "max_tokens": _MAX_TEXT_TOKENS, **temperature})
+    return ModelReply(reply.text, stop=reply.stop)

@@ -1,0 +1,79 @@
+"""How far the latest request has got, read from the history alone: any worker can take the next step."""
+
+from collections.abc import Sequence
+
+from toolrig.agent.builtin import ASK
+from toolrig.agent.model import AssistantMessage, Message, ResultMessage, UserMessage
+from toolrig.models.guided.filling import Earlier
+from toolrig.models.guided.interview import as_json
+from toolrig.models.guided.plan import Step
+from toolrig.tools.spec import RESERVED_NAMES, Json
+
+_NOTE = "guided_steps"
+
+
+class Progress:
+    def __init__(self, messages: Sequence[Message]) -> None:
+        start = max(at for at, message in enumerate(messages) if isinstance(message, UserMessage))
+        self._messages = messages
+        self.request = messages[start].text
+        self._since = messages[start + 1 :]
+        self._replies = [message for message in self._since if isinstance(message, AssistantMessage)]
+        self.results = _tool_results(self._since)
+
+    @staticmethod
+    def note(steps_left: Sequence[Step]) -> Json:
+        """For `ModelReply.replay`, which is journaled and comes back with the history."""
+        return {_NOTE: [list(step) for step in steps_left]}
+
+    @property
+    def has_started(self) -> bool:
+        return bool(self.results) or _NOTE in self._last_replay
+
+    @property
+    def steps_left(self) -> list[Step]:
+        return [Step(*step) for step in self._last_replay.get(_NOTE, ())]
+
+    @property
+    def has_failed(self) -> bool:
+        return any(not result.ok for result in self.results)
+
+    @property
+    def earlier(self) -> Earlier | None:
+        """The latest result, of this request or of an earlier one."""
+        for result in _tool_results(self._messages)[-1:]:
+            if result.ok and result.handle:
+                return Earlier(result.text, result.handle, is_from_this_request=bool(self.results))
+        return None
+
+    def text_of(self, step: Step) -> str:
+        """The step's part of the request, with what the user has added when asked."""
+        return "\n".join([self.request[step.start : step.end], *(text for _, text in self._questions())])
+
+    def was_asked(self, question: str) -> bool:
+        return any(asked == question for asked, _ in self._questions())
+
+    def answer(self, undone: Sequence[Step]) -> str:
+        """Each result that no later call took, by its handle so that it is exact and whole."""
+        written = as_json([call.arguments for reply in self._replies for call in reply.calls])
+        parts = [
+            result.handle or result.text
+            for result in self.results
+            if self.has_failed or not result.handle or result.handle not in written
+        ]
+        if undone:
+            parts.append(f"Not run: {', '.join(step.tool for step in undone)}.")
+        return "\n\n".join(parts)
+
+    @property
+    def _last_replay(self) -> Json:
+        return (self._replies[-1].replay or {}) if self._replies else {}
+
+    def _questions(self) -> list[tuple[str, str]]:
+        answers = {each.call_id: each.text for each in self._since if isinstance(each, ResultMessage)}
+        asked = (call for reply in self._replies for call in reply.calls if call.name == ASK.name)
+        return [(call.arguments.get("message", ""), answers[call.call_id]) for call in asked]
+
+
+def _tool_results(messages: Sequence[Message]) -> list[ResultMessage]:
+    return [each for each in messages if isinstance(each, ResultMessage) and each.name not in RESERVED_NAMES]

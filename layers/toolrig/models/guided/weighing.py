@@ -1,0 +1,80 @@
+"""Which tools a request needs, found from the model's likelihoods.
+
+Asked outright, a tiny model names whichever tool its prompt shows most. It is far better at the reverse
+question: how likely is this request, given that tool? Each tool is scored both ways.
+"""
+
+from collections.abc import Sequence
+
+from toolrig.models.guided.interview import Interview, Prompt, as_json, shortened
+from toolrig.models.guided.lessons import CHOICE_LESSONS, NO_TOOL
+from toolrig.models.guided.mentions import clause_breaks
+from toolrig.models.guided.plan import MAX_STEPS, Step, examples_of, summary
+from toolrig.tools.spec import ToolSpec
+
+# Scores are natural logarithms.
+_NAMING_WEIGHT = 2
+_NO_TOOL_BONUS = 4
+_OWN_STEP_MARGIN = 8
+_FINALISTS = 6
+_REQUEST_CHARS = 300
+_BREAKS_TRIED = 3
+
+
+class Scales:
+    def __init__(self, interview: Interview, tools: Sequence[ToolSpec]) -> None:
+        self._interview = interview
+        self._tools = tools
+        examples = examples_of(tools)
+        labelled = [*CHOICE_LESSONS, *((tool, summary(tool)) for tool in tools), *examples]
+        self._naming = Prompt(
+            "Choose the tool for each request, or none.", [(text, _named(tool)) for tool, text in labelled]
+        )
+        self._requesting = Prompt(
+            "Write a request that the tool can serve.",
+            [(_described(tool), text) for tool, text in (*CHOICE_LESSONS, *examples)],
+        )
+
+    def plan(self, request: str) -> list[Step]:
+        """A clause starts a new step when both it and what precedes it clearly call for tools of their own."""
+        steps: list[Step] = []
+        start = 0
+        breaks = clause_breaks(request)[-_BREAKS_TRIED:] if len(self._tools) > 1 else []
+        for end, next_start in breaks:
+            after = self._scores(request[next_start:])
+            second = _best(after)
+            if len(steps) == MAX_STEPS - 1 or after[second] - after[NO_TOOL.name] < _OWN_STEP_MARGIN:
+                continue
+            before = self._scores(request[start:end])
+            first = _best(before)
+            if first != NO_TOOL.name and min(_lead(before, second), _lead(after, first)) >= _OWN_STEP_MARGIN:
+                steps.append(Step(first, start, end))
+                start = next_start
+        last = _best(self._scores(request[start:]))
+        return steps if last == NO_TOOL.name else [*steps, Step(last, start, len(request))]
+
+    def _scores(self, request: str) -> dict[str, float]:
+        request = shortened(request, _REQUEST_CHARS)
+        options = [*self._tools, NO_TOOL]
+        weights = self._interview.weigh(self._naming, [(request, _named(tool)) for tool in options])
+        named = {tool.name: _NAMING_WEIGHT * weight for tool, weight in zip(options, weights, strict=True)}
+        named[NO_TOOL.name] += _NO_TOOL_BONUS
+        finalists = [*sorted(self._tools, key=lambda tool: -named[tool.name])[:_FINALISTS], NO_TOOL]
+        weights = self._interview.weigh(self._requesting, [(_described(tool), request) for tool in finalists])
+        return {tool.name: named[tool.name] + weight for tool, weight in zip(finalists, weights, strict=True)}
+
+
+def _best(scores: dict[str, float]) -> str:
+    return max(scores, key=scores.__getitem__)
+
+
+def _lead(scores: dict[str, float], rival: str) -> float:
+    return max(scores.values()) - scores.get(rival, float("-inf"))
+
+
+def _named(tool: ToolSpec) -> str:
+    return as_json({"tool": tool.name})
+
+
+def _described(tool: ToolSpec) -> str:
+    return f"{tool.name}: {summary(tool)}"
