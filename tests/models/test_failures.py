@@ -36,6 +36,9 @@ def error_from(model, **options):
         ("openai", failing(401), "model_auth", "OPENAI_API_KEY"),
         ("gemini", Raw([failing(400, "API key not valid.").body], 400), "model_auth", "GEMINI_API_KEY"),
         ("openai", failing(429, code="insufficient_quota"), "model_quota", "billing"),
+        ("openai", failing(429, "You exceeded your current quota."), "model_quota", "billing"),
+        ("chat", failing(400, "The model `m` does not exist."), "model_not_found", "name"),
+        ("chat", failing(400, "The model said: field x not found."), "model_bad_request", "field x"),
         ("anthropic", failing(400, "Your credit balance is too low."), "model_quota", "billing"),
         ("anthropic", failing(400, "prompt is too long: 300000 tokens"), "model_context_overflow", "context"),
         ("chat", failing(400, code="context_length_exceeded"), "model_context_overflow", "context"),
@@ -167,7 +170,7 @@ def test_server_that_is_down_is_named_after_brief_waits(protocol, waits):
 def test_fallback_answers_when_the_first_model_cannot(failure, waits):
     with ModelServer(lambda seen: failure) as first, ModelServer(["Yes."]) as second:
         model = build_model(f"{first.spec()}, {second.spec('responses', 'spare')}", secrets={}.get)
-        reply = ask(model, seconds=3)
+        reply = ask(model, seconds=2.4)
     assert (reply.text, reply.model) == ("Yes.", "spare")
     assert sum(waits) < 1
 

@@ -134,7 +134,7 @@ def test_last_step_lists_the_tools_that_history_needs_and_forbids_calls(protocol
 def test_ragged_history_is_accepted(protocol, name):
     history = [
         UserMessage(" "),
-        UserMessage("Half a pair: \ud83d" if protocol != "bedrock" else "Again"),
+        UserMessage("Half a pair: \ud83d"),
         AssistantMessage("\n"),
         UserMessage("Well?"),
         AssistantMessage("One."),

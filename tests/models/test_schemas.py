@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import jsonschema_rs
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, create_model
 
@@ -123,9 +123,7 @@ def without_nullable(schema):
     return {"anyOf": [plain, {"type": "null"}]} if schema.get("nullable") is True else plain
 
 
-@settings(
-    max_examples=80, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=80)
 @given(st.recursive(LEAVES, containers, max_leaves=4))
 def test_any_pydantic_type_is_accepted_everywhere_and_admits_its_values(offer, pair):
     spec, arguments = spec_of(value=(pair[0], ...)), {"value": pair[1]}

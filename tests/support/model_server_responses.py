@@ -59,7 +59,6 @@ def _turns(items):
         elif kind == "function_call_output":
             turns.append(Turn("tool", item["output"], call_id=item["call_id"]))
         elif kind == "function_call":
-            require(item.get("id", "fc").startswith("fc"), "Expected an id that begins with 'fc'.")
             _assistant(turns).calls.append(read_call(item["name"], item["arguments"], item["call_id"]))
         elif item.get("role") == "assistant":
             _assistant(turns).text += _text(item["content"], "output_text")

@@ -187,14 +187,17 @@ def _checker(spec: ToolSpec) -> _Checker:
 
 
 def _describe(error: jsonschema_rs.ValidationError) -> str:
-    reason = error.message
     if branches := getattr(error.kind, "context", None):
         # "Not valid under any of the schemas" gives a model nothing to correct.
-        reason = ", or ".join(dict.fromkeys(_describe(found[0]) for found in branches if found)) or reason
-    elif error.instance_path:
-        reason = f"{'.'.join(map(str, error.instance_path))}: {reason}"
-    half = _PROBLEM_LENGTH // 2
-    return reason if len(reason) <= _PROBLEM_LENGTH else f"{reason[:half]}…{reason[-half:]}"
+        reasons = dict.fromkeys(_describe(found[0]) for found in branches[:_PROBLEMS_SHOWN] if found)
+        return _shortened(", or ".join(reasons) or error.message, 3 * _PROBLEM_LENGTH)
+    place = ".".join(map(str, error.instance_path))
+    return _shortened(f"{place}: {error.message}" if place else error.message, _PROBLEM_LENGTH)
+
+
+def _shortened(text: str, length: int) -> str:
+    """The middle goes: a reason starts with the value, which may be long, and ends with the rule."""
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 :]}"
 
 
 def _signature(spec: ToolSpec) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: _fields(pairs))
 
 
-def repair_reply(reply: ModelReply, offered: Collection[str] = ()) -> ModelReply:
+def repair_reply(reply: ModelReply, offered: Container[str] = ()) -> ModelReply:
     """`offered` names the tools that the model was shown. Some repairs are certain only for those."""
     text = _well_formed(reply.text)
     if thinking := _THINKING.match(text):
@@ -42,7 +42,7 @@ def _well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _written_calls(text: str, offered: Collection[str]) -> tuple[ProposedCall, ...]:
+def _written_calls(text: str, offered: Container[str]) -> tuple[ProposedCall, ...]:
     """Raises ValueError for text that sets out to be a call and is broken."""
     if not _OPENING.match(text):
         return _bare_calls(text, offered)
@@ -78,9 +78,9 @@ def _read_call(text: str, at: int) -> tuple[list[ProposedCall], int]:
     return [ProposedCall(name, _fields(pairs))], at
 
 
-def _bare_calls(text: str, offered: Collection[str]) -> tuple[ProposedCall, ...]:
+def _bare_calls(text: str, offered: Container[str]) -> tuple[ProposedCall, ...]:
     """With no marker, JSON may be an answer. It is a call if it names an offered tool and its arguments."""
-    if not offered or not text.startswith(("{", "[")):
+    if not text.startswith(("{", "[")):
         return ()
     try:
         calls = _as_calls(_DECODER.decode(text))
@@ -124,7 +124,7 @@ def _unbundled(call: ProposedCall) -> Iterator[ProposedCall]:
         yield ProposedCall(str(use.get("recipient_name")).removeprefix("functions."), use.get("parameters"))
 
 
-def _named(call: ProposedCall, offered: Collection[str]) -> ProposedCall:
+def _named(call: ProposedCall, offered: Container[str]) -> ProposedCall:
     if call.name in offered:
         return call
     name = _well_formed(call.name)

@@ -109,7 +109,7 @@ def _events(endpoint: Endpoint, lines: Iterable[str]) -> Iterator[Json]:
         elif field in ("data", "error") and value.strip():
             data += value
             if data.strip() == "[DONE]":
-                document = END_OF_STREAM
+                document: Any = END_OF_STREAM
             else:
                 try:
                     document = _DECODER.decode(data)

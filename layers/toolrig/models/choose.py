@@ -68,9 +68,11 @@ def build_model(spec: Spec, *, base_url: str | None = None, secrets: Secrets) ->
     return models[0] if len(models) == 1 else FallbackChain(models)
 
 
-def check_model(spec: Spec, *, base_url: str | None = None) -> None:
-    """Raises the ModelError that `build_model` would, and imports no client."""
-    _chain(spec, base_url, lambda name: None)
+def check_model(
+    spec: Spec, *, base_url: str | None = None, secrets: Secrets = lambda name: None
+) -> list[Endpoint]:
+    """Where the spec leads. Raises the ModelError that `build_model` would, and imports no client."""
+    return [link for link in _chain(spec, base_url, secrets) if isinstance(link, Endpoint)]
 
 
 def is_preset(spec: Spec) -> bool:

@@ -47,7 +47,7 @@ class ConverseModel:
             else:
                 messages.append({"role": role, "content": _reasoning(message, context) + _blocks(message)})
         body: Json = {"modelId": self._endpoint.model, "messages": messages}
-        if blocks := [{"text": text} for text in system if text.strip()]:
+        if blocks := [_text(text) for text in system if text.strip()]:
             body["system"] = blocks
         if tools:
             body["toolConfig"] = {"tools": tools}
@@ -86,12 +86,17 @@ def _reasoning_block(content: Json) -> Json:
 
 def _blocks(message: UserMessage | Assistant | Result) -> list[Json]:
     if isinstance(message, UserMessage):
-        return [{"text": message.text}]
+        return [_text(message.text)]
     if isinstance(message, Result):
-        result = {"toolUseId": message.id, "content": [{"text": message.text}]}
+        result = {"toolUseId": message.id, "content": [_text(message.text)]}
         return [{"toolResult": result if message.ok else {**result, "status": "error"}}]
     uses = [
         {"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.arguments}}
         for call in message.calls
     ]
-    return [{"text": message.text}, *uses] if message.text else list(uses)
+    return [_text(message.text), *uses] if message.text else list(uses)
+
+
+def _text(text: str) -> Json:
+    """botocore would send half of a surrogate pair as an escape, which is not valid JSON."""
+    return {"text": text if text.isascii() else text.encode(errors="replace").decode()}

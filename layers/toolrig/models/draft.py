@@ -1,7 +1,9 @@
 """The text of a reply as it arrives."""
 
+import re
 from collections.abc import Callable
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _THINKING, _THOUGHT = "<think>", "</think>"
 _NOT_FOR_THE_USER = (_THINKING, "<tool_call>", "<function=", "<|", "[TOOL_CALLS]")
 
@@ -10,11 +12,14 @@ class Draft:
     def __init__(self, on_text: Callable[[str], None] | None) -> None:
         self.text = ""
         self._on_text = on_text
+        self._has_halves = False
 
     def add(self, piece: str) -> None:
         self.text += piece
-        if piece and self._on_text and (shown := self._shown()):
-            self._on_text(shown)
+        if piece and self._on_text:
+            self._has_halves |= bool(_SURROGATE.search(piece))
+            if shown := self._shown():
+                self._on_text(shown)
 
     def _shown(self) -> str:
         """Holds back what `repair_reply` will take out: thinking, and a call written as text."""
@@ -23,4 +28,5 @@ class Draft:
             text = text.partition(_THOUGHT)[2].lstrip()
         if any(text.startswith(marker) or marker.startswith(text) for marker in _NOT_FOR_THE_USER):
             return ""
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")
+        # An emoji can arrive as two halves, and the first alone cannot be encoded.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore") if self._has_halves else text

@@ -25,7 +25,9 @@ _BY_WORDING: tuple[tuple[ModelErrorType, str], ...] = (
     (
         "model_quota",
         r"insufficient.(quota|balance|credits?|funds)|credit balance|billing.(hard.limit|not.active)"
-        r"|per.?day|servicequotaexceeded|out of credits|(spend(ing)?|usage) limit",
+        r"|per.?day|servicequotaexceeded|out of credits|(spend(ing)?|usage) limit"
+        # Google says this of a limit by the minute too, and then names a delay.
+        r"|^(?!.*retry).*exceeded your current quota",
     ),
     (
         "model_context_overflow",
@@ -40,8 +42,8 @@ _BY_WORDING: tuple[tuple[ModelErrorType, str], ...] = (
     (
         "model_not_found",
         r"model.not.found|deploymentnotfound|model identifier is invalid|(unknown|invalid|no such) model\b"
-        r"|not a valid model|model\b.{0,120}(not exist|not found|decommissioned|end of its life)"
-        r"|on-demand throughput",
+        r"|not a valid model|on-demand throughput|end of its life"
+        r"|models?[ /]\S+ (does not exist|(is |was )?not found|has been (decommissioned|deprecated))",
     ),
     ("model_bad_reply", r"tool_use_failed|output_parse_failed|modelerrorexception|modelstreamerror"),
     ("model_rate_limited", r"rate.limit|throttl|too many requests"),

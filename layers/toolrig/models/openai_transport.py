@@ -3,21 +3,31 @@ replies that compatible servers really send."""
 
 import json
 import socket
+import ssl
 import time
 from collections.abc import Generator
 from contextlib import AbstractContextManager, closing, nullcontext
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
-import openai
 
 from toolrig import __version__
 from toolrig.models.bodies import bounded, hanging_up_at, json_documents, seconds_left
 from toolrig.models.endpoint import Endpoint
 from toolrig.models.failures import cut_short, provider_error, timed_out, unreachable
+from toolrig.models.openai_import import import_openai
 from toolrig.tools.spec import Json
 
+if TYPE_CHECKING:
+    import openai
+else:
+    openai = import_openai()
+
 _CONNECT_SECONDS = 3
+# By default a connection is dropped after 5 idle seconds, and so during most tool calls.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=50)
+_UNSENT = dict.fromkeys(("x-stainless-retry-count", "x-stainless-read-timeout"), openai.omit)
 _HEADERS = {
     "Accept": "application/json",
     "Content-Type": "application/json",
@@ -35,12 +45,19 @@ class _Client(openai.OpenAI):
 class OpenAITransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        # No redirects: the conversation goes only where it was told to. No proxy for this machine's servers.
-        http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=not endpoint.is_loopback)
+        self._base = endpoint.place.rstrip("/")
+        is_plain = urlsplit(self._base).scheme == "http"
+        http = openai.DefaultHttpxClient(
+            follow_redirects=False,  # The conversation goes only where it was told to.
+            trust_env=not endpoint.is_loopback,  # A proxy cannot reach this machine's servers.
+            # Loading the trusted certificates is slow. Without TLS, a context that trusts none will do.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else httpx2.create_ssl_context(),
+            limits=_LIMITS,
+        )
         self._client = _Client(
             api_key="set for each request",
             admin_api_key="",
-            base_url=endpoint.place,
+            base_url=self._base,
             default_query=dict(parse_qsl(urlsplit(endpoint.url or "").query)),
             max_retries=0,
             http_client=http,
@@ -65,11 +82,11 @@ class OpenAITransport:
         left = seconds_left(endpoint, deadline)
         try:
             return self._client.post(
-                path,
+                self._base + path,
                 cast_to=httpx2.Response,
                 content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
                 options={
-                    "headers": {"Authorization": f"Bearer {key}" if key else openai.omit},
+                    "headers": {"Authorization": f"Bearer {key}" if key else openai.omit, **_UNSENT},
                     "timeout": httpx2.Timeout(left, connect=min(left, _CONNECT_SECONDS)),
                 },
                 stream=True,
