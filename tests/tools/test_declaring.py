@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import jsonschema_rs
 import pytest
@@ -379,3 +379,56 @@ def test_a_class_that_needs_arguments_must_be_given_as_an_instance():
         collect_tools([Connected])
     with pytest.raises(DeclarationError, match="is not a tool"):
         collect_tools([echo])
+
+
+def test_prose_after_the_parameters_still_reaches_the_model():
+    @tool
+    def wire(euros: int, memo: Annotated[str, "Shown to the payee."] | None = None):
+        """Send money.
+
+        Args:
+            euros: How much.
+
+        Returns:
+            A receipt.
+
+        Never use it for refunds.
+        """
+
+    assert (
+        describe_tool(wire)["description"] == "Send money.\n\nNever use it for refunds.\nReturns: A receipt."
+    )
+    assert descriptions(wire) == {"euros": "How much.", "memo": "Shown to the payee."}
+
+
+def test_a_generic_base_passes_on_its_arguments_type():
+    Shape = TypeVar("Shape")
+
+    class Counting(Tool[Shape, int]):
+        def run(self, args: Shape, context):
+            return args.total()
+
+    class Total(Counting[Node]):
+        """Sum."""
+
+        name = "total"
+
+    assert call_tool(Total, {"value": 4}).data == 4
+
+
+def test_static_and_class_methods_are_tools_in_either_order():
+    class Numbers(ToolSet):
+        """Numbers."""
+
+        @tool
+        @staticmethod
+        def inner(x: int):
+            """Inner."""
+            return x
+
+        @classmethod
+        @tool
+        def outer(cls, x: int):
+            return x
+
+    assert [call_tool(Numbers, {"x": 2}, name=name).data for name in ("inner", "outer")] == [2, 2]

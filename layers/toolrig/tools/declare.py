@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from types import FrameType
-from typing import Any, ClassVar, Generic, TypeVar, Unpack, get_args, get_origin, overload
+from typing import Any, ClassVar, ForwardRef, Generic, TypeVar, Unpack, get_args, get_origin, overload
 
 from toolrig.tools.context import ToolContext
 from toolrig.tools.declared import DeclaredTool, Owner
@@ -158,6 +158,8 @@ def check_unique(tools: Sequence[DeclaredTool]) -> None:
 def _declare_function(
     function: Any, options: Mapping[str, Any], origin: str, namespace: Mapping[str, Any]
 ) -> Any:
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(_declare_function(function.__func__, options, origin, namespace))
     if not callable(function) or isinstance(function, type) or inspect.isasyncgenfunction(function):
         raise DeclarationError(
             f"@tool at {origin} goes on a function that returns its result, not on {function!r}. "
@@ -204,7 +206,9 @@ def _declare_class(thing: Any) -> DeclaredTool:
     def parameters() -> Parameters:
         if cls.run is Tool.run or len(inspect.signature(cls.run).parameters) not in (2, 3):
             raise DeclarationError("it needs a method `run(self, args, context)`.")
-        arguments_type = _generic_argument(cls) or first_parameter_type(cls.run, namespace)
+        arguments_type = _generic_argument(cls)
+        if arguments_type is Any or isinstance(arguments_type, TypeVar | ForwardRef):
+            arguments_type = first_parameter_type(cls.run, namespace)
         if arguments_type is None:
             raise DeclarationError("its arguments have no type. Subclass `Tool[Args, Result]`.")
         return Parameters(cls.run, namespace, is_method=True, arguments_type=arguments_type)
@@ -216,15 +220,16 @@ def _declare_class(thing: Any) -> DeclaredTool:
 
 
 def _generic_argument(cls: type) -> Any:
-    """`Args` in `Tool[Args, Result]`."""
-    for ancestor in cls.__mro__:
-        for base in vars(ancestor).get("__orig_bases__", ()):
-            if (
-                get_origin(base) is Tool
-                and isinstance(argument := get_args(base)[0], type)
-                and argument is not Any
-            ):
-                return argument
+    """`Args` in `Tool[Args, Result]`, also where a generic base passes it on."""
+    if cls is Tool:
+        return vars(Tool)["__parameters__"][0]
+    for base in vars(cls).get("__orig_bases__", cls.__bases__):
+        origin = get_origin(base) or base
+        if issubclass(origin, Tool):
+            argument = _generic_argument(origin)
+            return dict(zip(vars(origin)["__parameters__"], get_args(base), strict=False)).get(
+                argument, argument
+            )
     return None
 
 

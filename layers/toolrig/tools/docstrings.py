@@ -1,17 +1,24 @@
 """Descriptions from docstrings in Google, NumPy, Sphinx or Epydoc style."""
 
 import inspect
+import re
 
-from docstring_parser import Docstring, ParseError, parse
+from docstring_parser import Docstring, DocstringStyle, ParseError, parse
+from docstring_parser.google import DEFAULT_SECTIONS
 
 from toolrig.tools.parameters import Parameters
 from toolrig.tools.spec import Json
+
+_TITLES = "|".join(section.title for section in DEFAULT_SECTIONS)
+_SECTION = re.compile(rf"^(?:{_TITLES}):[ \t]*\n(?:[ \t].*|\n)*", re.MULTILINE)
 
 
 def summary(docstring: str) -> str:
     """What the docstring says of the tool itself, and of its result."""
     parsed = _parsed(docstring)
-    parts = [(parsed.description or "").strip()]
+    # The parser drops whatever prose follows a Google section, and that may be a warning to the model.
+    prose = _SECTION.sub("", docstring) if parsed.style is DocstringStyle.GOOGLE else parsed.description
+    parts = [(prose or "").strip()]
     if parts[0] and parsed.returns and parsed.returns.description:
         parts.append(f"Returns: {parsed.returns.description.strip()}")
     return "\n".join(parts)

@@ -61,10 +61,10 @@ class Parameters:
     def notes(self) -> dict[str, str]:
         """Descriptions written as `Annotated[int, "How many"]`, which pydantic passes over."""
         if self.arguments_type is None:
-            extras = {name: getattr(hint, "__metadata__", ()) for name, hint in self._hints.items()}
+            extras = {name: _metadata(hint) for name, hint in self._hints.items()}
         else:
             fields = getattr(self.arguments_type, "model_fields", {})
-            extras = {name: field.metadata for name, field in fields.items()}
+            extras = {name: [*_metadata(field.annotation), *field.metadata] for name, field in fields.items()}
         return {name: note for name, notes in extras.items() for note in notes if isinstance(note, str)}
 
     def validate(self, arguments: Json) -> Any:
@@ -133,6 +133,11 @@ def explain(error: ValidationError) -> str:
     ]
     more = [f"and {len(problems) - len(shown)} more"] if len(problems) > len(shown) else []
     return "; ".join(shown + more)
+
+
+def _metadata(hint: Any) -> list[Any]:
+    parts = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+    return [extra for part in parts for extra in getattr(part, "__metadata__", ())]
 
 
 def _globals(function: Callable[..., Any]) -> dict[str, Any]:
