@@ -15,6 +15,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from toolrig.agent.builtin import BUILTIN_TOOLS, SAY
+from toolrig_cli.terminal import stdin
 from toolrig_cli.terminal.calls import argument_name, preview, signature
 from toolrig_cli.terminal.markdown import is_prose, markdown
 from toolrig_cli.terminal.output import console, show, symbol
@@ -45,17 +46,17 @@ class Display:
     def working(self, doing: str = "Thinking") -> Iterator[None]:
         """Meanwhile, the foot of the terminal shows the calls in flight and the text being written."""
         self._thinking = self._spinner(Text(doing, "dim"))
-        if self._animates:
-            self._live = Live(self._thinking, console=self._err, transient=True, redirect_stdout=False)
-            self._live.start(refresh=True)
-            self._redraw()
-        try:
+        if not self._animates:
             yield
+            return
+        live = Live(self._thinking, console=self._err, transient=True, redirect_stdout=False)
+        try:
+            with stdin.not_echoed(), live:
+                self._live = live
+                self._redraw()
+                yield
         finally:
-            self._draft = ""
-            if self._live:
-                self._live.stop()
-            self._live = None
+            self._live, self._draft = None, ""
 
     def draft(self, text: str) -> None:
         if text != self._draft:
@@ -103,11 +104,10 @@ class Display:
         self._err.print(Text(printable(text), "dim"), soft_wrap=True)
 
     def error(self, message: str) -> None:
-        console(stderr=True).print(Text(f"Error: {one_line(message)}", "red"), soft_wrap=True)
+        self._insist(Text(f"Error: {one_line(message)}", "red"))
 
     def notice(self, text: str) -> None:
-        screen = console(stderr=True)
-        screen.print(Text(printable(text), "yellow"), soft_wrap=not screen.is_terminal)
+        self._insist(Text(printable(text), "yellow"))
 
     def aside(self, text: str) -> None:
         """What the model wrote beside its calls."""
@@ -138,9 +138,13 @@ class Display:
             Panel(Group(*lines), title=title, title_align="left", border_style="yellow", expand=False)
         )
 
+    def _insist(self, text: Text) -> None:
+        """Shown even when progress is not."""
+        console(stderr=True).print(text, soft_wrap=not self._err.is_terminal)
+
     def _show_result(self, call: _Event, result: _Event) -> None:
         mark, colour = (symbol("✓"), "green") if result["ok"] else (symbol("✗"), "red")
-        took = "" if result.get("duration_ms") is None else duration(result["duration_ms"])
+        took = duration(result["duration_ms"]) if result["duration_ms"] else ""
         text = preview(result["text"], lines=8, characters=600)
         if not self._animates:
             name = one_line(call["name"], 80) + (f" ({took})" if took else "")

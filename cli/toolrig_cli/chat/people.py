@@ -85,6 +85,11 @@ class Keyboard:
         return _ask(self._replies.prompt, f"Answer {symbol('›')} ")
 
     def decision(self) -> Decision | None:
+        from prompt_toolkit.input.typeahead import clear_typeahead
+
+        # A "y" that was typed before the call was on the screen must not approve it.
+        stdin.drop_typed_ahead()
+        clear_typeahead(self._replies.input)
         while (line := _ask(self._replies.prompt, f"Approve? (y/n) {symbol('›')} ")) is not None:
             decision = read_decision(line)
             if decision == Decision(False):

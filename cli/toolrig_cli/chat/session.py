@@ -154,8 +154,12 @@ class Session:
 
     def _cancel(self, run: Run) -> Run:
         self._interrupted = True
+        if run.status == "running":
+            self.display.note(
+                "Cancelling. A call that was sent still finishes; Ctrl-C again leaves now.", "dim"
+            )
         try:
-            with self.display.working("Cancelling. Ctrl-C again leaves without waiting."):
+            with self.display.working("Cancelling"):
                 return self._follower.follow(self.client.cancel(run.conversation_id, wait=0))
         except KeyboardInterrupt:
             self._say_how_to_resume("To see how it ends")

@@ -11,7 +11,9 @@ from toolrig_cli.doctor.findings import Finding, checked
 from toolrig_cli.doctor.model import model
 from toolrig_cli.operations.secrets import secrets_of
 from toolrig_cli.project import Project
-from toolrig_cli.target import Target, connect
+from toolrig_cli.stack.address import Address
+from toolrig_cli.stack.data_dir import DataDir
+from toolrig_cli.target import Target, connect, data_dir_path
 
 _Findings = Iterator[tuple[str, Finding]]
 
@@ -27,12 +29,12 @@ def _project(where: dict[str, Any], port: int) -> Generator[tuple[str, Finding],
     """Returns whether a stack could start on it."""
     if not (yield from _passes(checked("project", lambda: machine.project_found(where["project"])))):
         return False
-    project = Project.find(where["project"])
+    project, data_dir = Project.find(where["project"]), data_dir_path(where["project"], where["data_dir"])
     is_synced = yield from _passes(checked("template", lambda: machine.template(project)))
     yield from checked("library", lambda: machine.library(project))
-    has_data_dir = yield from _passes(checked("data", lambda: machine.data(project, where["data_dir"])))
+    has_data_dir = yield from _passes(checked("data", lambda: machine.data(data_dir)))
     if has_data_dir:
-        yield from checked("port", lambda: machine.port(port, project, where["data_dir"]))
+        yield from checked("port", lambda: machine.port(port, data_dir))
     if not (is_synced and has_data_dir):
         yield from checked("model", lambda: _local_model(where, set()))
     return is_synced and has_data_dir
@@ -43,7 +45,11 @@ def _stack(where: dict[str, Any]) -> _Findings:
         targets: list[Target] = []
 
         def reach() -> list[Finding]:  # With no model, so that a bad one does not hide the rest.
-            targets.append(opened.enter_context(connect(**where | dict.fromkeys(("model", "base_url")))))
+            targets.append(
+                opened.enter_context(
+                    connect(project=where["project"], data_dir=where["data_dir"], stack=where["stack"])
+                )
+            )
             return []
 
         yield from checked("stack", reach)
@@ -62,14 +68,20 @@ def _services(target: Target, flag: str) -> _Findings:
 
 
 def _local(target: Target, where: dict[str, Any]) -> _Findings:
-    return checked("model", lambda: _local_model(where, _names_set(target)))
+    running = Address.read(DataDir(data_dir_path(where["project"], where["data_dir"])))
+    return checked("model", lambda: _local_model(where, _names_set(target), running))
 
 
-def _local_model(where: dict[str, Any], stored: set[str]) -> Iterator[Finding]:
+def _local_model(
+    where: dict[str, Any], stored: set[str], running: Address | None = None
+) -> Iterator[Finding]:
     def secret(name: str) -> str | None:
         return os.environ.get(name) or ("stored" if name in stored else None)
 
-    return model(where["model"] or model_for_keys(os.environ), where["base_url"], secret, is_local=True)
+    spec, base_url = where["model"] or model_for_keys(os.environ), where["base_url"]
+    if running and running.model and not where["model"]:  # A chat would join that stack, and get its model.
+        spec, base_url = running.model, running.base_url
+    return model(spec, base_url, secret, is_local=True)
 
 
 def _deployed(target: Target, name: str, flag: str) -> _Findings:

@@ -16,8 +16,8 @@ from toolrig_cli.deployment.sam import check_programs
 from toolrig_cli.doctor.findings import Finding, counted, ok, problem, warning
 from toolrig_cli.project import Project, sync
 from toolrig_cli.project.library_copy import library_warning
-from toolrig_cli.stack.address import Address
 from toolrig_cli.stack.data_dir import DataDir
+from toolrig_cli.target import running_url
 
 _LOW_DISK_BYTES = 200_000_000
 
@@ -52,8 +52,8 @@ def library(project: Project) -> Iterator[Finding]:
     yield warning(text) if text else ok("The project runs the installed version")
 
 
-def data(project: Project, chosen: Path | None) -> Iterator[Finding]:
-    data_dir = DataDir.of(project.root, chosen)
+def data(path: Path) -> Iterator[Finding]:
+    data_dir = DataDir(path)
     if (free := shutil.disk_usage(data_dir.path).free) < _LOW_DISK_BYTES:
         yield warning(
             f"Only {free // 1_000_000} MB are free in {data_dir.path}.", "Free some, or use --data-dir."
@@ -62,10 +62,10 @@ def data(project: Project, chosen: Path | None) -> Iterator[Finding]:
         yield ok(str(data_dir.path))
 
 
-def port(number: int, project: Project, data_dir: Path | None) -> Iterator[Finding]:
-    running = Address.read(DataDir.of(project.root, data_dir))
-    if running and urlsplit(running.url).port == number:
-        yield ok(f"This project's stack is running at {running.url}")
+def port(number: int, data_dir: Path) -> Iterator[Finding]:
+    running = running_url(data_dir)
+    if running and urlsplit(running).port == number:
+        yield ok(f"This project's stack is running at {running}")
         return
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -28,6 +28,8 @@ def markdown(text: str) -> RenderableType:
     for inline in (child for token in tokens for child in token.children or ()):
         if inline.type == "softbreak":  # In a chat, a new line is meant.
             inline.type = "hardbreak"
+    for token in tokens:
+        token.tag = "h2" if token.tag == "h1" else token.tag  # Rich would centre it.
     rendered = Markdown("", hyperlinks=False, code_theme="ansi_dark")  # A link shows where it leads.
     rendered.parsed = tokens
     return rendered

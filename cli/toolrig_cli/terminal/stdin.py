@@ -3,7 +3,10 @@
 import codecs
 import io
 import locale
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import click
@@ -13,6 +16,31 @@ MAX_CHARACTERS = 1_000_000
 
 def is_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
+
+
+@contextmanager
+def not_echoed() -> Iterator[None]:
+    """Keys that are typed ahead wait for the next prompt, and do not break up what is being drawn."""
+    if sys.platform == "win32" or not _is_in_foreground():
+        yield
+        return
+    import termios
+
+    settings = termios.tcgetattr(sys.stdin)
+    quiet = [*settings[:3], settings[3] & ~termios.ECHO, *settings[4:]]
+    try:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+        yield
+    finally:
+        with suppress(termios.error):  # The terminal may have been closed.
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, settings)
+
+
+def drop_typed_ahead() -> None:
+    if sys.platform != "win32" and _is_in_foreground():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 def is_empty() -> bool:
@@ -47,6 +75,14 @@ def checked_argument(text: str) -> str:
             "The input is not text in this terminal's encoding. Convert it to UTF-8 (iconv -t UTF-8)."
         ) from None
     return text
+
+
+def _is_in_foreground() -> bool:
+    """A background job that changes the terminal's settings is stopped."""
+    try:
+        return is_terminal() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def _checked(text: str) -> str:

@@ -1,6 +1,7 @@
 """Draws a trace: one row for each span, on a shared time axis."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
@@ -12,7 +13,7 @@ from toolrig_cli.trace.spans import Span, Trace
 _COLOURS = {"model": "magenta", "tool": "cyan", "person": "yellow", "mark": "yellow"}
 _STATUS_COLOURS = {"completed": "green", "failed": "red"}
 _NAME_CELLS = 28
-_TIME_CELLS = 8
+_TIME_CELLS = 11
 _WIDTH_IN_A_PIPE = 120
 _SHARE_OF_A_WAIT = 0.2
 
@@ -75,7 +76,7 @@ def _bar(span: Span, position: Callable[[float], float], cells: int) -> Text:
 
 def _axis(trace: Trace) -> Callable[[float], float]:
     """From milliseconds to 0..1. Waits for a person are drawn short, or a day's wait would hide the work."""
-    waits = _merged([(s.start_ms, s.start_ms + s.duration_ms) for s in trace.spans if s.kind == "person"])
+    waits = _idle_waits(trace.spans)
     work = max(1, trace.duration_ms - sum(end - start for start, end in waits))
 
     def drawn(at: float) -> float:
@@ -89,11 +90,16 @@ def _axis(trace: Trace) -> Callable[[float], float]:
     return lambda at: drawn(at) / whole
 
 
-def _merged(intervals: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(intervals):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
-        else:
-            merged.append((start, end))
-    return merged
+def _idle_waits(spans: list[Span]) -> list[tuple[int, int]]:
+    """The stretches in which a person is waited for and nothing else is going on."""
+    edges = sorted(
+        (at, change, span.kind == "person")
+        for span in spans
+        for at, change in ((span.start_ms, 1), (span.start_ms + span.duration_ms, -1))
+    )
+    waits, waiting, working = [], 0, 0
+    for (at, change, is_wait), (until, _, _) in pairwise(edges):
+        waiting, working = waiting + change * is_wait, working + change * (not is_wait)
+        if waiting and not working and until > at:
+            waits.append((at, until))
+    return waits
