@@ -87,7 +87,7 @@ async function exchange(path, signal, init) {
     text = await response.text();
   } catch {
     signal?.throwIfAborted();
-    throw new ApiError(0, "unreachable", "The server cannot be reached. Check the connection and try again.");
+    throw new ApiError(0, "unreachable", "The server cannot be reached. Check the connection.");
   }
   signal?.throwIfAborted();
   try {

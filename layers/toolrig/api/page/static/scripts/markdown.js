@@ -5,8 +5,9 @@ import { reveal } from "./format.js";
 import { copyButton, textBlock } from "./values.js";
 import { Marked } from "./vendor/marked.js";
 
-// Some inputs take the lexer quadratic time, and nobody reads this much as prose.
 const LONGEST_MARKDOWN = 50_000;
+// A model that is stuck can write these, and they take the lexer quadratic time.
+const RUNAWAY = / {500}|(?:[>*+-] ){100}/;
 const LINK_PROTOCOLS = ["https:", "http:", "mailto:"];
 const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", mdash: "—", ndash: "–", deg: "°" };
 
@@ -33,7 +34,7 @@ const parser = new Marked({
 });
 
 export function markdown(text) {
-  if (text.length <= LONGEST_MARKDOWN) {
+  if (text.length <= LONGEST_MARKDOWN && !RUNAWAY.test(text)) {
     try {
       const nodes = render(parser.lexer(reveal(text))).flat(Infinity);
       if (nodes.some((node) => node?.textContent?.trim())) return el("div.markdown", {}, nodes);

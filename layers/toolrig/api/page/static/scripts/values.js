@@ -9,7 +9,7 @@ const PREVIEW_CHARACTERS = 1200;
 const PREVIEW_LINES = 12;
 
 export function copyButton(label, text) {
-  const control = el("button.icon-button.copy", { type: "button", "aria-label": label, title: label }, icon("copy"));
+  const control = el("button.icon-button.copy", { type: "button", "aria-label": label, title: label });
   control.hidden = !navigator.clipboard;
   control.addEventListener("click", async () => {
     const copied = await navigator.clipboard.writeText(text).then(() => true, () => false);
@@ -17,13 +17,13 @@ export function copyButton(label, text) {
     fill(control, icon(copied ? "check" : "cross"));
     setTimeout(() => fill(control, icon("copy")), 1500);
   });
-  return control;
+  return fill(control, icon("copy"));
 }
 
 /** Plain text. A long one shows its start until asked, unless `whole`. */
 export function textBlock(text, { whole = false, kind = "text" } = {}) {
   const start = head(text, PREVIEW_CHARACTERS).split("\n", PREVIEW_LINES).join("\n");
-  const block = el(`pre.value.${kind}`);
+  const block = el(`pre.value.${kind}`, { dir: kind === "prose" && "auto" });
   if (whole || !text.slice(start.length).trim()) return fill(block, reveal(text));
 
   let open = true;
@@ -53,6 +53,10 @@ export function valueBlock(value, whole = false) {
   const line = JSON.stringify(value);
   return textBlock(line.length <= 60 ? line : JSON.stringify(value, null, 2), { whole, kind: "literal" });
 }
+
+/** One of the server's messages, which put commands between backticks. */
+export const withCommands = (text) =>
+  reveal(text).split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
 
 /** A labelled row of a card. */
 export function cardRow(label, content, copyText) {

@@ -3,6 +3,7 @@
 import { persist } from "../api.js";
 import { byId, el, fill } from "../dom.js";
 import { thisDevice, thisTab } from "../storage.js";
+import { withCommands } from "../values.js";
 
 const select = byId("agent");
 let wanted = thisTab.get("agent");
@@ -38,8 +39,7 @@ select.addEventListener("change", () => {
 });
 
 function showNotice(notice) {
-  // The same words go to the terminal, with commands between backticks.
-  fill(byId("notice-text"), notice.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+  fill(byId("notice-text"), withCommands(notice));
   byId("notice").hidden = false;
   thisDevice.set("notice", notice);
 }

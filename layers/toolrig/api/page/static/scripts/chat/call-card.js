@@ -16,16 +16,23 @@ const STATES = {
   unknown: ["warning", "Outcome unknown"],
 };
 
-export function stateOfResult({ ok, error_type }) {
-  if (ok) return "done";
-  return { outcome_unknown: "unknown", denied: "denied", cancelled: "skipped", not_run: "skipped" }[error_type] ?? "failed";
-}
+const ERROR_STATES = new Map([
+  ["outcome_unknown", "unknown"],
+  ["not_run", "skipped"],
+]);
+const WHY_HELD = {
+  approval_required: "This call runs only if you approve it.",
+  outcome_unknown: "An earlier call to this tool may already have taken effect. Approving could do it twice.",
+};
+
+export const stateOfResult = ({ ok, error_type }) => (ok ? "done" : (ERROR_STATES.get(error_type) ?? "failed"));
 
 export class CallCard {
   #head = el("summary.card-head");
   #arguments = el("div");
   #decision = el("div");
   #result = el("div");
+  #sent = false;
 
   /** `decide(callId, approved, reason)` sends a decision, and rejects with the reason if it cannot. */
   constructor(call, { open, decide }) {
@@ -37,6 +44,7 @@ export class CallCard {
   }
 
   dispatch() {
+    this.#sent = true;
     this.#showState("running");
   }
 
@@ -56,15 +64,12 @@ export class CallCard {
   result(result) {
     const state = this.state === "denied" ? "denied" : stateOfResult(result);
     if (this.state === "held") fill(this.#decision);
-    this.#showState(state, state === "denied" || state === "skipped" ? null : result.duration_ms);
+    this.#showState(state, this.#sent && state !== "denied" && state !== "skipped" ? result.duration_ms : null);
     if (state === "denied") return;
-    const label = { done: "Result", failed: "Error" }[state] ?? "Why";
-    const advice = "The call may or may not have taken effect. Check before you let it run again.";
-    fill(
-      this.#result,
-      cardRow(label, textBlock(result.text, { kind: result.ok ? "text" : "prose" }), result.ok && result.text),
-      state === "unknown" && el("p.card-note", {}, advice),
-    );
+    const text = textBlock(result.text, { kind: result.ok ? "text" : "prose" });
+    if (state === "unknown") return void fill(this.#result, el("div.card-note", {}, text));
+    const label = { done: "Result", failed: "Error", skipped: "Why" }[state];
+    fill(this.#result, cardRow(label, text, result.ok && result.text));
   }
 
   #showArguments(whole) {
@@ -77,7 +82,7 @@ export class CallCard {
     fill(
       this.#head,
       icon(picture),
-      el("span.card-title", {}, reveal(shorten(this.call.name, 80))),
+      el("span.card-title", {}, this.call.name),
       el("span.card-preview.when-closed", {}, reveal(shorten(JSON.stringify(this.call.arguments ?? {}), 120))),
       el(state === "done" ? "span.visually-hidden" : "span.card-state", {}, label),
       milliseconds != null && el("span.card-time", {}, duration(milliseconds)),
@@ -86,7 +91,8 @@ export class CallCard {
   }
 
   #approvalForm(why) {
-    const reason = el("input", { type: "text", "aria-label": "Reason, if you deny", placeholder: "Reason, if you deny", autocomplete: "off" });
+    const label = "Reason, if you deny";
+    const reason = el("input", { type: "text", "aria-label": label, placeholder: label, autocomplete: "off" });
     const problem = el("p.field-error", { role: "alert" });
     const send = async (approved) => {
       if (form.ariaBusy === "true") return;
@@ -105,11 +111,13 @@ export class CallCard {
       send(false);
     };
     const deny = el("button.button", { type: "submit" }, "Deny");
+    const approve = button("button.primary", () => send(true), "Approve");
+    const group = { role: "group", "aria-label": `Decide on ${this.call.name}` };
     const form = el(
       "form.approval",
-      { onsubmit, role: "group", "aria-label": `Decide on ${this.call.name}` },
-      el("p", {}, reveal(why || "This call runs only if you approve it.")),
-      el("div.approval-row", {}, reason, deny, button("button.primary", () => send(true), "Approve")),
+      { onsubmit },
+      el("p", {}, WHY_HELD[why]),
+      el("div.approval-row", group, reason, deny, approve),
       problem,
     );
     return form;

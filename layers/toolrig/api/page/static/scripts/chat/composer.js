@@ -71,7 +71,6 @@ export function showComposer(status, cancelling) {
   if (!state.cancels && document.activeElement === cancel) focusComposer();
   input.placeholder = state.placeholder;
   hint.textContent = state.hint;
-  hint.classList.toggle("keys", state.hint === KEYS);
   send.ariaDisabled = !state.open;
   cancel.hidden = !state.cancels;
   cancel.ariaDisabled = cancelling;

@@ -3,7 +3,7 @@
 import { pause, persist, route } from "../api.js";
 
 const LONG_POLL_SECONDS = 20;
-const DRAFT_INTERVAL_MS = 80;
+const DRAFT_INTERVAL_MS = 150;
 const IDLE_CHECK_MS = { first: 2000, longest: 60_000 };
 
 export class Feed {
@@ -16,12 +16,12 @@ export class Feed {
 
   /** Gives each page of events to `onPage` until `signal` aborts. Rejects when the server refuses. */
   async follow(id, onPage, signal) {
-    let after = null;
+    let after = 0;
     let draft = 0;
     let wait = 0;
     let idle = IDLE_CHECK_MS.first;
     const path = (seconds) =>
-      `${route`conversations/${id}/events`}?${new URLSearchParams({ ...(after !== null && { after }), draft, wait: seconds })}`;
+      `${route`conversations/${id}/events`}?${new URLSearchParams({ after, draft, wait: seconds })}`;
 
     while (!signal.aborted) {
       this.#round = new AbortController();

@@ -4,7 +4,7 @@ import { el, fill } from "../dom.js";
 import { reveal, shorten } from "../format.js";
 import { icon } from "../icons.js";
 import { markdown } from "../markdown.js";
-import { copyButton, textBlock } from "../values.js";
+import { copyButton, textBlock, withCommands } from "../values.js";
 import { CallCard } from "./call-card.js";
 import { runSummary, timeline } from "./timeline.js";
 
@@ -15,8 +15,7 @@ const LONGEST_ANNOUNCEMENT = 1000;
 
 const speaker = (name) => el("span.visually-hidden", {}, `${name}: `);
 
-export const userMessage = (text) =>
-  el("div.from-user", { dir: "auto" }, speaker("You"), text.length > 2000 ? textBlock(text, { kind: "prose" }) : reveal(text));
+export const userMessage = (text) => el("div.from-user", {}, speaker("You"), textBlock(text, { kind: "prose" }));
 
 export class RunView {
   #items = el("div.run-items");
@@ -29,7 +28,8 @@ export class RunView {
   #events = [];
   #calls = new Map();
   #unfinished = new Set();
-  #said = [];
+  #messages = [];
+  #lastSaid = null;
   #draftText = "";
   #cards = 0;
   status = "running";
@@ -100,15 +100,13 @@ export class RunView {
 
   #say(slot, text) {
     const content = markdown(text);
-    this.#said.push(text.trim());
+    this.#lastSaid = text;
     fill(slot, el("div.from-agent", {}, speaker("Agent"), content));
     return shorten(content.innerText, LONGEST_ANNOUNCEMENT);
   }
 
   #ask(call) {
-    const text = String(call.arguments?.message ?? "");
-    const content = markdown(text);
-    this.#said.push(text.trim());
+    const content = markdown(call.arguments.message);
     // It goes last, below the calls beside it, where its answer will follow.
     fill(call.slot, el("div.question.open", {}, el("p.question-label", {}, icon("question"), "Question"), content));
     this.#items.append(call.slot);
@@ -135,7 +133,11 @@ export class RunView {
   #finishCall(call, result) {
     this.#unfinished.delete(result.call_id);
     if (!call.card && call.slot.firstChild) return call.slot.firstChild.classList.remove("open");
-    if (!call.card && result.ok) return call.name === "say_to_user" && this.#say(call.slot, String(call.arguments.message));
+    if (!call.card && result.ok) {
+      if (call.name !== "say_to_user") return null;
+      this.#messages.push(call.arguments.message);
+      return this.#say(call.slot, call.arguments.message);
+    }
     this.#cardOf(call).result(result);
     return `${call.name}: ${call.card.state === "unknown" ? "outcome unknown" : call.card.state}.`;
   }
@@ -148,15 +150,14 @@ export class RunView {
       return "Run cancelled.";
     }
     if (status === "failed") {
-      const why = reveal(error?.message ?? response);
-      const text = el("div", {}, el("strong", {}, "The run failed"), el("p", {}, why), error?.type && el("code", {}, error.type));
-      this.#items.append(el("div.failure", {}, icon("warning"), text));
-      return `The run failed. ${why}`;
+      const heading = el("p", {}, el("strong", {}, "The run failed"), " ", el("code.hint", {}, error.type));
+      const why = el("p", {}, withCommands(error.message));
+      this.#items.append(el("div.failure", {}, icon("warning"), el("div", {}, heading, why)));
+      return `The run failed. ${why.textContent}`;
     }
     this.#foot.append(copyButton("Copy the answer", response));
     // A run that ends without an answer of its own gives what it has already said.
-    const squeeze = (text) => text.replace(/\s+/g, "");
-    const rest = this.#said.reduceRight((text, said) => (text.endsWith(squeeze(said)) ? text.slice(0, text.length - squeeze(said).length) : text), squeeze(response));
-    return rest && this.#say(this.#slot(), response);
+    const shown = response === this.#lastSaid || response === this.#messages.join("\n");
+    return !shown && this.#say(this.#slot(), response);
   }
 }

@@ -5,6 +5,7 @@ import { announce, byId, el, fill } from "../dom.js";
 import { shorten } from "../format.js";
 import { showTitle } from "../heading.js";
 import { addConversation } from "../sidebar.js";
+import { withCommands } from "../values.js";
 import { chooseAgent, chosenAgent } from "./agents.js";
 import { focusComposer, moveDraft, openDraft, restoreDraft, showComposer, startComposer } from "./composer.js";
 import { Feed } from "./feed.js";
@@ -60,20 +61,21 @@ class Conversation {
     try {
       const run = await deliver(body);
       sending.accepted = true;
-      if (!this.id) this.#adopt(run.conversation_id, body.message);
+      if (!this.id) return this.#adopt(run.conversation_id, body.message);
     } catch (error) {
       // Its event may have come though the answer to the request did not.
       if (this.#sending !== sending) return;
       this.#endSending();
       restoreDraft(this.id, body.message);
-      this.#report(`Not sent. ${error.message}`);
+      const unsure = `${error.message} Sending the same message again is safe.`;
+      this.#report(error.passing ? unsure : `Not sent. ${error.message}`);
     }
     this.#feed.refresh();
   }
 
   async cancel() {
     try {
-      await this.#post(route`conversations/${this.id}/cancel`);
+      await this.#post(route`conversations/${this.id}/cancel`, { wait: 0 });
     } catch (error) {
       this.#report(`Not cancelled. ${error.message}`);
     }
@@ -121,10 +123,12 @@ class Conversation {
       const run = this.#run(event.run_id);
       const news = run.apply(event);
       touched.add(run);
+      // A queued message that became the answer to a question has no run of its own.
+      this.#runs.get(event.instead_of)?.element.remove();
       if (news && live) announce(news);
       if (event.type === "message") {
         this.#title ??= shorten(event.text, 120);
-        chooseAgent(event.agent ?? "default");
+        chooseAgent(event.agent);
       }
       if (live && ["message", "answer"].includes(event.type) && event.text === this.#sending?.text) this.#endSending();
     }
@@ -160,7 +164,7 @@ class Conversation {
 
   #report(message) {
     if (this.signal.aborted) return;
-    problem.textContent = message;
+    fill(problem, withCommands(message));
     this.#show();
   }
 

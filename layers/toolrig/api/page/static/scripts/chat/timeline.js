@@ -1,12 +1,13 @@
 // A run as a waterfall: what took how long, and what ran side by side.
 
 import { el } from "../dom.js";
-import { count, duration, reveal } from "../format.js";
+import { count, duration } from "../format.js";
 import { stateOfResult } from "./call-card.js";
 
 const MOMENTS = { release: "Handed over", cancel: "Cancel requested" };
 // A person may take a day. Their time gets at most this share of the width that the work gets.
 const WIDEST_PAUSE = 0.3;
+const SHORTEST_START_SECONDS = 0.25;
 
 export function runSummary(events, toolCalls) {
   const replies = events.filter(({ type }) => type === "reply");
@@ -22,7 +23,7 @@ export function timeline(events) {
     bar.style.setProperty("--from", place(start));
     bar.style.setProperty("--to", place(end ?? Infinity));
     const time = kind === "moment" ? "" : end === undefined ? "…" : duration(1000 * (end - start));
-    const name = el("span.step-name", {}, reveal(label), detail && el("span.hint", {}, ` ${detail}`));
+    const name = el("span.step-name", {}, label, detail && el("span.hint", {}, ` ${detail}`));
     name.title = name.textContent;
     return el("li", {}, name, el("span.track", {}, bar), el("span.step-time", {}, time));
   };
@@ -56,6 +57,9 @@ function steps(events) {
     else if (event.takeover) found.push({ label: "Taken over", kind: "moment", start: at, end: at });
     else if (type in MOMENTS) found.push({ label: MOMENTS[type], kind: "moment", start: at, end: at });
   }
+  // A cold start, or a wait behind another run, would otherwise be a gap with no name.
+  const [start, end] = [events[0].at, found[0]?.start];
+  if (end - start > SHORTEST_START_SECONDS) found.unshift({ label: "Starting", kind: "start", start, end });
   return found;
 }
 

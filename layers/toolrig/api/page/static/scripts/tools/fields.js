@@ -24,7 +24,7 @@ export function field(rawSchema, place) {
     element: made.element,
     read(problems) {
       const value = made.read(problems);
-      return value === undefined && place.required ? null : value;
+      return value === undefined && place.required && !needed ? null : value;
     },
   };
 }

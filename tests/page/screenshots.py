@@ -1,0 +1,233 @@
+"""Takes the pictures in docs/images/, or, given a folder, one of every state in every theme and width.
+
+python -m tests.page.screenshots [FOLDER]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.page.proxy import Proxy
+from tests.page.scene import (
+    PHONE,
+    HeldReply,
+    accessibility_faults,
+    card,
+    launch,
+    sample_stack,
+    scrolls_sideways,
+    send,
+    transcript,
+)
+from tests.support.model_server import Call, ModelServer, Raw, Reply
+from tests.support.services import Services
+
+DOCS = Path(__file__).parents[2] / "docs" / "images"
+DESKTOP = {"viewport": {"width": 1120, "height": 760}}
+NOTICE = "This is the small built-in model. For a strong one, set `OPENAI_API_KEY` or pass `--model`."
+FORECAST = """## 東京と台北の天気
+
+| City | Sky | Temperature |
+|---|---|--:|
+| 東京 | Overcast | 22 °C |
+| 台北 | Overcast | 29 °C |
+
+1. Take an **umbrella** to both.
+2. See [the forecast](https://example.com/forecast), or call `get_weather` yourself:
+
+```sh
+curl localhost:8080/tools/get_weather -H 'content-type: application/json' -d '{"city": "東京都", "language": "ja"}'
+```
+
+> Temperatures are rounded."""
+
+
+def ask_for_refund(page, model):
+    model.script = [
+        Call("find_order", {"order_id": "A-1042"}),
+        Reply("It arrived broken, so it qualifies for a **full refund**.", [_refund()]),
+        "Done. **48.00 USD** is on its way back to the card.",
+    ]
+    send(page, "Order A-1042 arrived broken. Can you refund it?")
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
+
+
+def _refund():
+    return Call("refund_order", {"order_id": "A-1042", "amount": 48, "currency": "USD"})
+
+
+def ask_for_weather(page, model):
+    model.script = [[Call("get_weather", {"city": city}) for city in ("東京都", "台北")], FORECAST]
+    send(page, "東京都と台北の天気を教えて")
+    expect(page.get_by_role("button", name="Copy the answer")).to_be_visible()
+
+
+def fill_trip(page):
+    page.get_by_label("booking").fill("9007199254740993")
+    page.get_by_label("travel").select_option("train")
+    page.get_by_role("button", name="Add to stops").click()
+    page.get_by_label("city").fill("京都")
+
+
+def go(page, place):
+    page.goto(f"{page.url.partition('#')[0]}#/{place}")
+
+
+def docs_pictures(browser, stack, model):
+    page = browser.new_page(viewport={"width": 1040, "height": 690})
+    page.goto(stack.url)
+    ask_for_weather(page, model)
+    # The picture shows the second refund, whose tools are warm.
+    for last in (False, True):
+        go(page, "")
+        ask_for_refund(page, model)
+        if not last:
+            stack.http.delete(f"/conversations/{page.url.rpartition('/')[2]}").raise_for_status()
+            page.goto(stack.url)
+    page.get_by_text("Timeline").click()
+    page.mouse.move(0, 0)
+    page.screenshot(path=DOCS / "chat.png", animations="disabled")
+
+    page.emulate_media(color_scheme="dark")
+    go(page, "tools/plan_trip")
+    fill_trip(page)
+    page.screenshot(path=DOCS / "tool-form.png", animations="disabled")
+
+
+def chat_states(page, model, directory):
+    expect(page.get_by_role("note")).to_be_visible()
+    yield "welcome"
+    page.get_by_role("button", name="Dismiss").click()
+    ask_for_refund(page, model)
+    yield "approval"
+    page.get_by_role("button", name="Approve").click()
+    expect(transcript(page)).to_contain_text("on its way")
+    page.get_by_text("Timeline").click()
+    yield "timeline"
+
+    go(page, "")
+    ask_for_weather(page, model)
+    yield "markdown"
+
+    go(page, "")
+    writing = HeldReply(
+        "Nice to meet you, Aiko. Here is what I can do:\n\n- Look up an order\n- Ref", "und it"
+    )
+    model.script = [
+        [Call("say_to_user", {"message": "Hello!"}), Call("ask_user", {"message": "What is your **name**?"})],
+        writing,
+    ]
+    send(page, "Greet me")
+    expect(page.get_by_placeholder("Write your answer")).to_be_visible()
+    yield "question"
+    send(page, "Aiko")
+    expect(transcript(page)).to_contain_text("Look up an order")
+    yield "writing"
+    writing.release()
+    expect(transcript(page)).to_contain_text("Refund it")
+
+    go(page, "")
+    report = Path(tempfile.mkdtemp(dir=directory)) / "report.txt"
+    model.script = [Call("read_when_ready", {"path": str(report)})]
+    send(page, "Read the report")
+    expect(card(page, "read_when_ready")).to_contain_text("Running")
+    page.get_by_role("button", name="Cancel run").click()
+    expect(transcript(page)).to_contain_text("Stopping")
+    yield "cancelling"
+    report.write_text("".join(f"Line {number} of the report.\n" for number in range(1, 400)))
+    expect(transcript(page)).to_contain_text("Run cancelled.")
+    yield "cancelled"
+
+    go(page, "")
+    charge = {"amount": 4800}
+    model.script = [
+        [Call("find_order", {"order_id": "B-7"}), Call("charge_card", charge)],
+        Call("charge_card", charge),
+        Raw({"error": {"message": "Incorrect API key provided.", "code": "invalid_api_key"}}, 401),
+    ]
+    send(page, "Charge the card for order B-7")
+    expect(page.get_by_role("button", name="Deny")).to_be_visible()
+    yield "outcome-unknown"
+    page.get_by_label("Reason").fill("Check with the bank first")
+    page.get_by_role("button", name="Deny").click()
+    expect(transcript(page)).to_contain_text("The run failed")
+    yield "failed"
+
+
+def other_states(page, proxy):
+    proxy.loses = lambda method, path: True
+    send(page, "Are you there?" * 10_000)
+    expect(page.get_by_text("Reconnecting…")).to_be_visible()
+    yield "offline"
+    proxy.loses = lambda method, path: False
+    expect(page.get_by_text("Not sent.")).to_be_visible()
+    yield "refused"
+
+    if page.get_by_role("button", name="Menu", exact=True).is_visible():
+        page.get_by_role("button", name="Menu", exact=True).click()
+        yield "menu"
+    page.get_by_role("button", name="Delete Greet me").first.click()
+    yield "delete"
+    page.get_by_role("button", name="Keep").click()
+
+    go(page, "tools")
+    expect(page.get_by_role("link", name="plan_trip")).to_be_visible()
+    yield "tools"
+    go(page, "tools/plan_trip")
+    page.get_by_label("booking").fill("twelve")
+    page.get_by_role("button", name="Run tool").click()
+    yield "form-errors"
+    fill_trip(page)
+    page.get_by_role("button", name="Run tool").click()
+    expect(page.locator(".outcome .card")).to_be_visible()
+    yield "form-result"
+
+    proxy.needs_key = True
+    page.reload()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    yield "key"
+
+
+def every_state(browser, stack, model, directory, folder):
+    faults = []
+    for width, device in (("wide", DESKTOP), ("phone", PHONE)):
+        page = browser.new_page(**device)
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        with Proxy(stack.url) as proxy:
+            page.goto(proxy.url)
+            for states in (chat_states(page, model, directory), other_states(page, proxy)):
+                for state in states:
+                    for theme in ("dark", "light"):
+                        name = f"{state}-{width}-{theme}"
+                        page.emulate_media(color_scheme=theme)
+                        expect(page.locator("html")).to_have_attribute("data-theme", theme)
+                        page.screenshot(path=folder / f"{name}.png", animations="disabled")
+                        faults += [f"{name}: {fault}" for fault in accessibility_faults(page)]
+                        faults += [f"{name}: scrolls sideways"] * scrolls_sideways(page)
+            page.close()
+    return faults
+
+
+def main(folder=None):
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        Services() as services,
+        ModelServer() as model,
+        sample_stack(
+            Path(directory),
+            model,
+            shipped=True,
+            environment=services.environment,
+            parameters={"Notice": NOTICE} if folder else {},
+        ) as stack,
+        launch() as browser,
+    ):
+        if folder is None:
+            return docs_pictures(browser, stack, model)
+        return "\n".join(every_state(browser, stack, model, directory, Path(folder))) or None
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
