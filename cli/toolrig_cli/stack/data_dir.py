@@ -28,6 +28,7 @@ class DataDir:
         self.address = self.path / "stack.json"
         self.sam_variables = self.path / "sam-env.json"
         try:
+            self.is_new = not self.database.exists()
             if not self.path.exists():
                 self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.write(self.path / ".gitignore", "*\n")

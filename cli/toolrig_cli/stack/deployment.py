@@ -57,7 +57,7 @@ class Deployment:
             launches = self._launches_of(blueprint)
             cloud.pool.configure(launches)
             if not self._launches:
-                self._use_the_wait()
+                self._use_the_wait(blueprint)
             cloud.set_roles(blueprint)
             provision(cloud.clients, blueprint, self._provisioned)
             cloud.blueprint = blueprint
@@ -103,8 +103,11 @@ class Deployment:
         blueprint.parameters |= secrets_from(self._shell, blueprint)
         return blueprint
 
-    def _use_the_wait(self) -> None:
-        """Making clients takes as long as the emulator's imports, which are running now."""
+    def _use_the_wait(self, blueprint: Blueprint) -> None:
+        """The emulator is still importing moto."""
+        for resource in blueprint.custom_resources.values() if self._data_dir.is_new else ():
+            if provider := blueprint.function_called(resource.properties["ServiceToken"]):
+                self._cloud.pool.warm(provider.logical_id)
         for service in ("dynamodb", "sqs", "s3", "ssm"):
             self._cloud.clients.get(service)
 

@@ -64,9 +64,9 @@ class LocalStack:
     def outputs(self) -> dict[str, str]:
         return self._cloud.blueprint.outputs
 
-    def client(self, service: str) -> Any:
-        """A boto3 client that may do anything."""
-        return self._cloud.clients.get(service)
+    def client(self, service: str, *, role_of: str | None = None) -> Any:
+        """A boto3 client that may do anything, or only what the function with this logical id may."""
+        return self._cloud.clients.get(service, role_of and self.access_key(role_of))
 
     def invoke(self, function: str, event: Any) -> Any:
         """The function's result. `function` is a logical id or a plain name. Raises FunctionFailed."""

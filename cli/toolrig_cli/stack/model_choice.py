@@ -22,7 +22,7 @@ def model_parameters(
             check_model(model, base_url=base_url)
         except ModelError as error:
             raise StackError(str(error)) from None
-        uses_bedrock = any(part.strip().startswith("bedrock:") for part in model.split(","))
+        uses_bedrock = any(part.strip().lower().startswith("bedrock") for part in model.split(","))
         return {"Model": model, "BaseUrl": base_url or ""} | ({"UseBedrock": "true"} if uses_bedrock else {})
     if not options.runs_agents:
         return {"Model": ""}

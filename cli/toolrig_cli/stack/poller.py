@@ -42,9 +42,11 @@ class Poller:
         self._stopped.set()
 
     def _poll(self) -> None:
+        described = None
         while self._room.acquire() and not self._stopped.is_set():
             try:
-                self._sqs.get_queue_attributes(QueueUrl=self._source.queue, AttributeNames=["QueueArn"])
+                # Lambda asks this too, and refuses a mapping whose role does not allow it.
+                described = described or self._sqs.get_queue_attributes(QueueUrl=self._source.queue)
                 messages = self._receive()
             except (BotoCoreError, ClientError) as error:
                 if not self._stopped.wait(1):

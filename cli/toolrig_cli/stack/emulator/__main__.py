@@ -6,10 +6,9 @@ import signal
 import socket
 import sys
 import threading
-from functools import cache
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+
+from toolrig_cli.stack.emulator.speedups import speed_up_moto
 
 _MAX_BODY_BYTES = 256 * 1024 * 1024
 _TIDY_SECONDS = 1
@@ -19,7 +18,7 @@ def main() -> None:
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     gc.disable()
-    _trim_moto()
+    speed_up_moto()
 
     from toolrig_cli.stack.emulator.server import Emulator
     from toolrig_cli.stack.http_server import HttpServer, Response
@@ -33,18 +32,6 @@ def main() -> None:
         emulator.tidy()
     emulator.close()
     os._exit(0)
-
-
-def _trim_moto() -> None:
-    # moto's SSM imports all of EC2, half of the start-up, for Run Command alone.
-    ec2: Any = ModuleType("moto.ec2")
-    ec2.ec2_backends = {}
-    sys.modules["moto.ec2"] = ec2
-
-    import moto.core.responses
-
-    responses: Any = moto.core.responses
-    responses.method_names_from_class = cache(responses.method_names_from_class)  # Asked on every request.
 
 
 main()

@@ -29,7 +29,8 @@ def main() -> None:
     with open(descriptor, "rb") as incoming, open(descriptor, "wb", closefd=False) as outgoing:
 
         def send(failed: bool, payload: bytes) -> None:
-            outgoing.write(json.dumps({"failed": failed, "size": len(payload)}).encode() + b"\n" + payload)
+            header = {"failed": failed, "size": len(payload), "cpu": time.process_time()}
+            outgoing.write(json.dumps(header).encode() + b"\n" + payload)
             outgoing.flush()
 
         module, _, name = os.environ["_HANDLER"].rpartition(".")

@@ -1,5 +1,6 @@
 """Which process serves an invocation: a warm one, a new one, or none."""
 
+import math
 import os
 import threading
 import time
@@ -16,6 +17,8 @@ from toolrig_cli.stack.runtime.worker import Launch, Outcome, Worker
 # on the warm processes; so a burst of quick requests does not start a process for each.
 _PACED_STARTS = 2
 _BURST_STARTS = 16
+_STALL_SECONDS = 1
+_CROWDED_FACTOR = 4
 _SPARE_IDLE_SECONDS = 60
 _LAST_IDLE_SECONDS = 900
 _MAX_IDLE = 24
@@ -39,10 +42,20 @@ class _Slots:
     busy: set[Worker] = field(default_factory=set)
     starting: set[Worker] = field(default_factory=set)
     waiting: deque[object] = field(default_factory=deque)
+    last_finish: float = -math.inf
+    crowded_until: float = -math.inf
 
     @property
     def workers(self) -> list[Worker]:
         return [*self.idle, *self.busy, *self.starting]
+
+    def room_to_start(self, *, paced: bool) -> bool:
+        """While the cores are full and invocations keep finishing, one more process would only slow them."""
+        if not paced:
+            return len(self.starting) < _BURST_STARTS
+        now = time.monotonic()
+        gets_by = len(self.busy) >= _PACED_STARTS and now - self.last_finish < _STALL_SECONDS
+        return len(self.starting) < _PACED_STARTS and not (gets_by and now < self.crowded_until)
 
 
 class Pool:
@@ -89,7 +102,7 @@ class Pool:
                         slots.busy.add(worker := slots.idle.pop())
                         return worker
                     if place >= len(slots.idle) + len(slots.starting):
-                        self._grow(slots, deadline, _PACED_STARTS if paced else _BURST_STARTS)
+                        self._grow(slots, deadline, paced=paced)
                     self._changed.wait(0.5)
             finally:
                 slots.waiting.remove(ticket)
@@ -145,7 +158,7 @@ class Pool:
             slots.idle.remove(worker)
             worker.end()
 
-    def _grow(self, slots: _Slots, deadline: float, max_starts: int) -> None:
+    def _grow(self, slots: _Slots, deadline: float, *, paced: bool) -> None:
         reserved = slots.launch.function.reserved_concurrency
         count = len(slots.workers)
         if reserved is not None and count >= reserved:
@@ -153,7 +166,7 @@ class Pool:
         if count >= self._concurrency:
             if time.monotonic() >= deadline:
                 raise Throttled("ConcurrentInvocationLimitExceeded")
-        elif len(slots.starting) < max_starts:
+        elif slots.room_to_start(paced=paced):
             self._start(slots)
 
     def _start(self, slots: _Slots) -> None:
@@ -167,8 +180,9 @@ class Pool:
         threading.Thread(target=self._see_started, args=(worker, slots), name="start", daemon=True).start()
 
     def _see_started(self, worker: Worker, slots: _Slots) -> None:
-        worker.wait_until_ready()
+        waited = worker.wait_until_ready()
         with self._changed:
+            slots.crowded_until = time.monotonic() + _CROWDED_FACTOR * waited
             # A start that failed is the answer to one of the invocations that wait for it.
             self._put_back(worker, usable=not worker.start_failure or len(slots.waiting) > len(slots.idle))
 
@@ -176,6 +190,8 @@ class Pool:
         with self._changed:
             slots = self._slots.get(worker.launch.function.logical_id)
             if slots:
+                if worker in slots.busy:
+                    slots.last_finish = time.monotonic()
                 slots.busy.discard(worker)
                 slots.starting.discard(worker)
             if slots and usable and worker.launch == slots.launch:

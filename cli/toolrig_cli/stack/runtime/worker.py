@@ -53,6 +53,7 @@ class Worker:
         self._log: deque[str] = deque(maxlen=_LOG_LINES_KEPT)
         self._log_complete = threading.Event()
         self._interrupted = False
+        self._cpu_seconds = 0.0
         self._socket, theirs = socket.socketpair()
         self._incoming = self._socket.makefile("rb")
         code_dir = launch.function.code_dir
@@ -70,11 +71,13 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self) -> float:
+        """Returns the seconds that the process spent waiting, for a core mostly, and not working."""
         outcome = self._exchange(b"", _START_SECONDS)
         if outcome.failed:
             self.start_failure = outcome
             self.end()
+        return time.monotonic() - self.idle_since - self._cpu_seconds
 
     def invoke(self, payload: bytes, *, with_log: bool = False) -> Outcome:
         function = self.launch.function
@@ -110,6 +113,7 @@ class Worker:
             if message:
                 self._socket.sendall(message)
             header = json.loads(self._incoming.readline())
+            self._cpu_seconds = header["cpu"]
             if header["size"] > MAX_PAYLOAD_BYTES:
                 problem = f"Response payload size exceeded maximum allowed payload size ({MAX_PAYLOAD_BYTES} bytes)."
                 self.end()
