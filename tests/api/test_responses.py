@@ -62,6 +62,19 @@ def test_correlation_id_that_is_not_safe_in_a_log_is_replaced(api, alice, offere
     assert response.headers["x-correlation-id"] == api.correlated[0] != offered
 
 
+def test_each_request_is_logged_without_what_the_caller_typed(alice, caplog):
+    with caplog.at_level("INFO", "toolrig.api"):
+        alice.post("/tools/private?private", json={"private": 1})
+        alice.get("/private")
+
+    records = [record for record in caplog.records if record.name.startswith("toolrig.api")]
+    assert [(record.method, record.route, record.status) for record in records] == [
+        ("POST", "/tools/{name}", 404),
+        ("GET", None, 404),
+    ]
+    assert "private" not in str([vars(record) for record in records])
+
+
 def test_answers_are_not_cached(alice):
     assert alice.get("/conversations").headers["cache-control"] == "no-store"
 

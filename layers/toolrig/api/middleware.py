@@ -1,5 +1,7 @@
-"""What holds for every response: a correlation id, a size that Lambda can return, and no traceback."""
+"""What holds for every response: a correlation id, a log record, a size that Lambda takes, no traceback."""
 
+import logging
+import time
 from collections.abc import Sequence
 
 from starlette.datastructures import Headers
@@ -12,6 +14,8 @@ from toolrig.api.errors import fault_response
 from toolrig.api.response_limit import MAX_RESPONSE_BYTES, SHORTENED_HEADER, fit_response
 from toolrig.api.responses import error_response
 
+logger = logging.getLogger(__name__)
+
 
 class FinishResponses:
     def __init__(self, app: ASGIApp) -> None:
@@ -21,7 +25,7 @@ class FinishResponses:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        asked = Headers(scope=scope)
+        started, asked = time.monotonic(), Headers(scope=scope)
         correlation_id = choose_correlation_id(asked.get(CORRELATION_HEADER))
         scope.setdefault("state", {})["correlation_id"] = correlation_id
         try:
@@ -31,6 +35,7 @@ class FinishResponses:
         response.headers[CORRELATION_HEADER] = correlation_id
         response.headers.setdefault("cache-control", "no-store")
         response.headers.setdefault("x-content-type-options", "nosniff")
+        _log_request(scope, response.status_code, time.monotonic() - started)
         await response(scope, receive, send)
 
     async def _collect(self, scope: Scope, receive: Receive) -> Response:
@@ -45,6 +50,18 @@ class FinishResponses:
         response = Response(b"".join(part.get("body", b"") for part in parts), start["status"])
         response.raw_headers = list(start["headers"])
         return response
+
+
+def _log_request(scope: Scope, status: int, seconds: float) -> None:
+    # The route's template: a path, a query or a body could hold anything that a caller typed.
+    route = getattr(scope.get("route"), "path", None)
+    fields = {
+        "method": scope["method"],
+        "route": route,
+        "status": status,
+        "duration_ms": round(seconds * 1000),
+    }
+    logger.info("Request answered", extra=fields)
 
 
 def _within_limit(response: Response, asked: Headers) -> Response:

@@ -72,7 +72,8 @@ def reference_page(document: Json) -> HTMLResponse:
         f'<nav aria-label="Routes">{"".join(links)}<p>Reference</p><a href="#shapes">Shapes</a></nav>'
         f"<main><h1>{escape(info['title'])} <small>{escape(info['version'])}</small></h1>"
         '<p><a href="openapi.json">OpenAPI document</a> · <a href="./">Chat page</a></p>'
-        f"{_prose(info['description'])}{''.join(sections)}</main></html>"
+        f"{_prose(info['description'])}<p>In the examples, <code>$URL</code> is this page's address without "
+        f"<code>/docs</code>.</p>{''.join(sections)}</main></html>"
     )
     return HTMLResponse(page, headers={"content-security-policy": _POLICY})
 
