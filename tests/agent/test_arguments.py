@@ -149,3 +149,15 @@ def test_reference_to_elsewhere_is_never_followed(tmp_path):
                 check_schema({"properties": {"a": {"$ref": target}}})
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+def test_wrong_leaf_deep_in_a_tree_of_unions_is_refused_without_a_blow_up():
+    itself = {"$ref": "#/properties/value"}
+    operations = [
+        {"type": "object", "properties": {"op": {"const": op}, "x": itself}} for op in ("neg", "abs")
+    ]
+    tree = "seven"
+    for _ in range(40):
+        tree = {"op": "abs", "x": tree}
+    with pytest.raises(ArgumentsError, match="value: a nested value"):
+        check_arguments(spec_of({"anyOf": [*operations, INTEGER]}), {"value": tree})

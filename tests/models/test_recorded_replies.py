@@ -1,6 +1,7 @@
 """Replies that real providers gave, served over loopback to the real clients."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -35,8 +36,9 @@ def test_recorded_reply_gives_its_calls_or_a_classified_error(api, stream, waits
             assert calls_of(reply) == [(call["name"], call["arguments"]) for call in case["calls"]], case[
                 "id"
             ]
-            assert reply.input_tokens or '"usage"' not in json.dumps(case["body"]), case["id"]
+            is_counted = re.search(r"(input_tokens|prompt_tokens|inputTokens)\W+[1-9]", str(case["body"]))
+            assert bool(reply.input_tokens) == bool(is_counted), case["id"]
             # The server checks signatures against its own, so a recorded one goes back only elsewhere.
-            if reply.calls and not {"reasoning"} & reply.replay.keys():
+            if reply.calls and "reasoning" not in reply.replay:
                 server.script = ["Done."]
                 assert ask(model, after(reply)).text == "Done.", case["id"]

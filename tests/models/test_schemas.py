@@ -160,6 +160,7 @@ def test_models_within_models_are_written_out_in_place(offer, target):
     ("schema", "names"),
     [
         ({}, []),
+        ({"properties": {"a": {"anyOf": [True, {"type": "string"}]}}}, ["a"]),
         (Node.model_json_schema(), ["title", "children"]),
         ({"type": "object", "properties": {"next": {"$ref": "#"}}}, ["next"]),
         ({"oneOf": [Cat.model_json_schema(), Dog.model_json_schema()]}, ["kind", "tricks"]),

@@ -9,6 +9,8 @@ from toolrig.tools.spec import Json
 
 _EXACT_FLOATS = 2**53
 _MAX_STEPS = 200
+# Unions within unions multiply, so the search for a reading has to give up at some point.
+_MAX_TRIALS = 2000
 _JSON_TYPES: dict[type, set[str]] = {
     type(None): {"null"},
     bool: {"boolean"},
@@ -21,11 +23,14 @@ _JSON_TYPES: dict[type, set[str]] = {
 
 
 class Coercion:
+    """Serves one call."""
+
     def __init__(self, root: Json, accepts: Callable[[Json, Any], bool], parse: Callable[[str], Any]) -> None:
         """`accepts` validates against a part of `root`; `parse` reads JSON text or raises ValueError."""
         self._root = root
         self._accepts = accepts
         self._parse = parse
+        self._trials = 0
 
     def apply(self, value: Any, schema: Any, steps: int = 0) -> Any:
         """A value with no reading, or several, comes back as it was, for validation to refuse."""
@@ -50,6 +55,9 @@ class Coercion:
             return self.apply(value, fitting[0], steps) if len(fitting) == 1 else value
         readings = {}
         for branch in schemas:
+            self._trials += 1
+            if self._trials > _MAX_TRIALS:
+                return value
             reading = self.apply(value, branch, steps)
             if self._accepts(branch, reading):
                 readings[json.dumps(reading, sort_keys=True)] = reading

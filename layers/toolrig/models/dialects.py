@@ -63,6 +63,7 @@ def _strict(schema: Json, depth: int) -> Json:
     if (
         not (declared or "anyOf" in schema)
         or (declared and "anyOf" in schema)
+        or not all(isinstance(branch, dict) for branch in schema.get("anyOf", ()))
         or schema.keys() - _STRICT - _STRICT_CAN_DESCRIBE
         or len(schema.get("enum", ())) > _STRICT_MAX_CHOICES
         or any(
