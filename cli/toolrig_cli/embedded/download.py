@@ -1,5 +1,6 @@
 """Finds the embedded model's files, and fetches them from Hugging Face on first use."""
 
+import json
 import os
 import platform
 import sys
@@ -15,6 +16,7 @@ STRONGER_MODEL_HINT = "set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, 
 _DEFAULT_MODELS = (SMALLEST_MODEL,)
 _ENGINE_PACKAGES = ("llguidance", "onnx", "onnxruntime")
 _SETTINGS_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_VARIANTS = ("rope_scaling", "attention_bias", "mlp_bias")
 _WANTED_FILES = [*_SETTINGS_FILES, "chat_template.jinja", "model*.safetensors"]
 
 
@@ -32,7 +34,7 @@ def ensure_downloaded() -> tuple[str, Path]:
         )
     chosen = os.environ.get(MODEL_VARIABLE, "").strip()
     if chosen and (folder := Path(chosen).expanduser()).is_dir():
-        return folder.resolve().name, _complete(folder.resolve())
+        return folder.resolve().name, _checked(folder.resolve())
     *preferred, last = (chosen,) if chosen else _DEFAULT_MODELS
     for repo in preferred:
         try:
@@ -48,21 +50,32 @@ def _fetch(repo: str) -> Path:
     try:
         cached = try_to_load_from_cache(repo, "config.json")
         if isinstance(cached, str) and not _missing_files(Path(cached).parent):
-            return Path(cached).parent
+            return _checked(Path(cached).parent)
         click.echo(f"Downloading the embedded model, {repo}. This happens once.", err=True)
         folder = Path(snapshot_download(repo, allow_patterns=_WANTED_FILES))
+    except EmbeddedUnavailable:
+        raise
     except Exception as error:  # The hub's client raises its own errors, its HTTP library's and OSError.
         reason = next(iter(str(error).splitlines()), type(error).__name__).rstrip(".")
         raise EmbeddedUnavailable(
             f"Cannot download the embedded model {repo}: {reason}. Check the network, or set "
             f"{MODEL_VARIABLE} to a Hugging Face repository or a folder that holds a model."
         ) from error
-    return _complete(folder)
+    return _checked(folder)
 
 
-def _complete(folder: Path) -> Path:
+def _checked(folder: Path) -> Path:
     if missing := _missing_files(folder):
         raise EmbeddedUnavailable(f"{folder} is not a whole model: it lacks {', '.join(missing)}.")
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except ValueError as error:
+        raise EmbeddedUnavailable(f"{folder / 'config.json'} is not valid JSON: {error}.") from None
+    if not isinstance(config, dict) or config.get("model_type") != "llama" or any(map(config.get, _VARIANTS)):
+        raise EmbeddedUnavailable(
+            f"Only plain Llama models, such as SmolLM2, can be embedded, and {folder} is not one. "
+            "Serve it with Ollama or llama.cpp instead."
+        )
     return folder
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from llguidance import LLMatcher
 
 from toolrig.tools.spec import Json
-from toolrig_cli.embedded.checkpoint import Checkpoint, Floats
+from toolrig_cli.embedded.checkpoint import Checkpoint
+from toolrig_cli.embedded.search import Search
 from toolrig_cli.embedded.transformer import Transformer
 from toolrig_cli.embedded.vocabulary import Vocabulary
 
@@ -35,24 +36,21 @@ class Engine:
     ) -> Written:
         prompt = self._fitting(self._vocabulary.prompt(messages))
         room = min(max_tokens, self._transformer.context - len(prompt))
-        matcher = self._matcher(schema)
-        written: list[int] = []
-        while not matcher.is_stopped() and len(written) < room:
-            # Tokens that the grammar leaves no choice about are read in one batch, with the next choice.
-            tokens = matcher.compute_ff_tokens() or [self._choose(prompt + written, matcher, temperature)]
-            matcher.consume_tokens(tokens)
-            written += tokens
-        if matcher.is_error():
-            raise ValueError(f"The schema cannot be followed: {matcher.get_error()[:300]}")
-        text = self._tokenizer.decode_str([token for token in written if token != self._tokenizer.eos_token])
-        return Written(text, matcher.is_stopped(), len(prompt), len(written))
+        search = Search(self._transformer, self._tokenizer, prompt, room)
+        draft = search.run(self._matcher(schema), temperature, tries_again=schema is not None)
+        if draft.matcher.is_error():
+            raise ValueError(f"The schema cannot be followed: {draft.matcher.get_error()[:300]}")
+        text = self._tokenizer.decode_str(
+            [each for each in draft.tokens if each != self._tokenizer.eos_token]
+        )
+        return Written(text, draft.matcher.is_stopped(), len(prompt), len(draft.tokens))
 
     def likelihood(self, messages: Sequence[Json]) -> tuple[float, int]:
         """The log probability of the last message after the others, and the number of tokens in them all."""
         answer = [*self._vocabulary.text(messages[-1]["content"]), self._tokenizer.eos_token]
         tokens = self._fitting(self._vocabulary.prompt(messages[:-1]) + answer)
-        logits = self._transformer.logits(tokens[:-1], len(answer))
-        return float(_log_softmax(logits)[np.arange(len(answer)), answer].sum()), len(tokens)
+        scores = self._transformer.log_probabilities(tokens[:-1], len(answer))
+        return float(scores[np.arange(len(answer)), answer].sum()), len(tokens)
 
     def _matcher(self, schema: Json | None) -> LLMatcher:
         grammar = LLMatcher.grammar_from_regex("(?s:.*)")
@@ -68,21 +66,7 @@ class Engine:
             )
         return LLMatcher(self._tokenizer, grammar, log_level=0)
 
-    def _choose(self, tokens: list[int], matcher: LLMatcher, temperature: float) -> int:
-        allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
-        if len(allowed) == 1:
-            return int(allowed[0])
-        scores = self._transformer.logits(tokens)[0, allowed]
-        noise = np.random.default_rng().gumbel(scale=temperature, size=len(scores)) if temperature else 0
-        return int(allowed[np.argmax(scores + noise)])
-
     def _fitting(self, tokens: list[int]) -> list[int]:
         if len(tokens) >= (context := self._transformer.context):
             raise ValueError(f"The prompt has {len(tokens)} tokens, and the context length is {context}.")
         return tokens
-
-
-def _log_softmax(logits: Floats) -> Floats:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    normalised: Floats = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-    return normalised

@@ -34,17 +34,6 @@ def cache_names(config: dict[str, Any]) -> list[str]:
 
 
 def build_graph(checkpoint: Checkpoint, context: int) -> bytes:
-    config = checkpoint.config
-    widths = (config.get("hidden_size", 0), config.get("intermediate_size", 0))
-    variants = ("rope_scaling", "attention_bias", "mlp_bias")
-    if (
-        config.get("model_type") != "llama"
-        or any(map(config.get, variants))
-        or any(n % _BLOCK for n in widths)
-    ):
-        raise ValueError(
-            "Only plain Llama models, such as SmolLM2, can be embedded. Serve others with Ollama"
-        )
     return _Builder(checkpoint, context).build()
 
 

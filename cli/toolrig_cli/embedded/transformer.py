@@ -47,8 +47,8 @@ class Transformer:
         shape = (len(self._cache_names), 1, config["num_key_value_heads"], self.context, head_size(config))
         self._slots = [_Slot(shape) for _ in range(_SLOTS)]
 
-    def logits(self, tokens: list[int], count: int = 1) -> Floats:
-        """The scores of the next token, after each of the last `count` tokens."""
+    def log_probabilities(self, tokens: list[int], count: int = 1) -> Floats:
+        """For the next token, after each of the last `count` tokens."""
         first_wanted = len(tokens) - count
         slot = self._slot_for(tokens[:first_wanted])
         rows = []
@@ -57,7 +57,10 @@ class Transformer:
             scores = self._extend(slot, batch, min(max(first_wanted - start, 0), len(batch) - 1))
             if start + len(batch) > first_wanted:
                 rows.append(scores)
-        return np.concatenate(rows)
+        logits = np.concatenate(rows)
+        logits -= logits.max(axis=-1, keepdims=True)
+        logits -= np.log(np.exp(logits).sum(axis=-1, keepdims=True))
+        return logits
 
     def _slot_for(self, tokens: list[int]) -> _Slot:
         """A slot that holds as long a prefix of `tokens` as any does, and nothing after it."""

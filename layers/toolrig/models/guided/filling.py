@@ -4,27 +4,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolrig.models.guided.choices import Choices, among, choices_for, or_null, shown, unheld, without_null
+from toolrig.models.guided.choices import Choices, Material, among, or_null, shown
 from toolrig.models.guided.interview import Interview, Prompt, as_json, shortened
 from toolrig.models.guided.lessons import ARGUMENT_LESSONS, PREVIOUS_RESULT, RESULT_LESSON
-from toolrig.models.guided.mentions import Mention, numbers
+from toolrig.models.guided.mentions import Mention
+from toolrig.models.guided.numerals import numbers
+from toolrig.models.guided.parameters import Parameter, parameters_of
 from toolrig.models.guided.plan import summary
-from toolrig.models.schemas import parameters_for
 from toolrig.tools.spec import Json, ToolSpec
 
 _SYSTEM = "Extract the arguments from the request. Use null for one that it does not give."
 _REQUEST_CHARS = 1500
 _DESCRIPTION_CHARS = 300
 _MAX_EXAMPLES = 8
-_RESULT_NUMBERS = 12
+_SHORT_RESULT_CHARS = 500
 
 
 class NotGiven(Exception):
     """A required argument has no value in the request."""
 
-    def __init__(self, name: str, description: str) -> None:
-        self.name = name
-        self.description = description
+    def __init__(self, parameter: Parameter) -> None:
+        self.parameter = parameter
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,6 @@ class Earlier:
 
     text: str
     handle: str
-    is_from_this_request: bool
 
 
 @dataclass
@@ -47,12 +46,6 @@ class Filled:
     def taken(self) -> list[Mention]:
         return [mention for mentions in self.sources.values() for mention in mentions]
 
-    @property
-    def single_sources(self) -> dict[str, Mention]:
-        """Where each argument that is one value of the request stands in it."""
-        scalars = (name for name, value in self.arguments.items() if not isinstance(value, list | dict))
-        return {name: mention for name in scalars for mention in self.sources[name] if mention.end}
-
 
 class Form:
     """One tool's parameters, to be filled from one request."""
@@ -60,11 +53,9 @@ class Form:
     def __init__(
         self, interview: Interview, instructions: str, tool: ToolSpec, request: str, earlier: Earlier | None
     ) -> None:
-        self.request = request
+        self.parameters = parameters_of(tool)
+        self.material = Material(request, _spare_values(earlier))
         self._interview = interview
-        self._tool = tool
-        self._parameters, self._required = _parameters_of(tool)
-        self._spare = _spare_values(earlier)
         self._handle = earlier.handle if earlier else None
         lessons = (*ARGUMENT_LESSONS, RESULT_LESSON) if earlier else ARGUMENT_LESSONS
         shots = [shot for each in (*lessons, tool) for shot in _shots(each)]
@@ -74,35 +65,30 @@ class Form:
     def fill(self) -> Filled:
         """Raises NotGiven rather than have the model make up a required value."""
         filled = Filled()
-        for name, schema in self._parameters.items():
-            choices = self.choices(name, filled.taken)
-            if name in self._required and not choices.schema:
-                choices = self.choices(name, ()) if _is_text(schema) else choices
+        for parameter in self.parameters:
+            choices = self.material.without(filled.taken).choices(parameter)
+            if parameter.is_required and not choices.schema:
+                # An earlier phrase may have run on over this value.
+                taken = [mention for mention in filled.taken if not isinstance(mention.value, str)]
+                choices = self.material.without(taken).choices(parameter)
                 if not choices.schema:
-                    raise NotGiven(name, schema.get("description", ""))
-            self._choose(filled, name, choices, may_decline=name not in self._required)
+                    raise NotGiven(parameter)
+            self._choose(filled, parameter.name, choices, may_decline=not parameter.is_required)
         return filled
 
-    def refill(self, last: Filled, varied: Mapping[str, Choices]) -> Filled | None:
-        """The same call with other values for `varied`, or None if the model finds that they are not."""
+    def refill(self, last: Filled, varied: Mapping[str, Sequence[Mention]]) -> Filled | None:
+        """The same call with other values for some arguments, or None if the model declines one of them."""
         filled = Filled()
-        for name in self._parameters:
+        for name, written in last.written.items():
             if name in varied:
-                choices = among(varied[name].mentions, filled.taken) or Choices(None)
-                self._choose(filled, name, choices, may_decline=True)
+                self._choose(filled, name, among(varied[name], filled.taken), may_decline=True)
                 if name not in filled.arguments:
                     return None
-            else:
-                filled.written[name] = last.written[name]
-                if name in last.arguments:
-                    filled.arguments[name], filled.sources[name] = last.arguments[name], last.sources[name]
+                continue
+            filled.written[name] = written
+            if name in last.arguments:
+                filled.arguments[name], filled.sources[name] = last.arguments[name], last.sources[name]
         return filled
-
-    def choices(self, name: str, taken: Sequence[Mention]) -> Choices:
-        schema = without_null(self._parameters[name])
-        if schema.get("type") == "string" and not schema.get("examples") and _is_reworded(self._tool, name):
-            return Choices(unheld(schema))
-        return choices_for(schema, self.request, self._spare, taken)
 
     def _choose(self, filled: Filled, name: str, choices: Choices, *, may_decline: bool) -> None:
         answer = None
@@ -116,11 +102,13 @@ class Form:
             filled.arguments[name] = self._restored(answer, choices.mentions, filled.sources[name])
 
     def _ask(self, written: Json, name: str, schema: Json) -> Any:
-        """The model writes the object again up to `name`, so it reads its earlier answers where it expects them."""
+        """The model writes the object again up to `name`, and so reads its earlier answers in their place."""
+        if len(schema.get("enum", ())) == 1:
+            return schema["enum"][0]
         properties = {key: {"const": value} for key, value in written.items()} | {name: schema}
-        # One more key, if there is one: a model that expects a comma would otherwise run on into the value.
-        for following in list(self._parameters)[len(properties) :][:1]:
-            properties[following] = {"const": None}
+        # One more key, if there is one: a model that expects a comma would otherwise run on inside the value.
+        for following in self.parameters[len(properties) :][:1]:
+            properties[following.name] = {"const": None}
         return self._interview.ask(self._prompt, self._question, properties)[name]
 
     def _restored(self, answer: Any, mentions: Sequence[Mention], used: list[Mention]) -> Any:
@@ -130,16 +118,17 @@ class Form:
             return {key: self._restored(item, mentions, used) for key, item in given.items()}
         if isinstance(answer, list):
             # A weak model repeats itself, so an item comes no more often than the request has it.
-            items = []
-            for at, item in enumerate(answer):
-                if item not in answer[:at] or _source(item, mentions, used):
-                    items.append(self._restored(item, mentions, used))
-            return items
+            fresh = (
+                item
+                for at, item in enumerate(answer)
+                if item not in answer[:at] or _source(item, mentions, used)
+            )
+            return [self._restored(item, mentions, used) for item in fresh]
         source = _source(answer, mentions, used) or _source(answer, mentions, [])
         if source is None:
             return answer
         used.append(source)
-        return self._handle if source in self._spare and source.value == PREVIOUS_RESULT else source.value
+        return self._handle if self._handle and source == Mention(PREVIOUS_RESULT) else source.value
 
 
 def _source(answer: Any, mentions: Sequence[Mention], used: Sequence[Mention]) -> Mention | None:
@@ -150,31 +139,14 @@ def _source(answer: Any, mentions: Sequence[Mention], used: Sequence[Mention]) -
 def _spare_values(earlier: Earlier | None) -> list[Mention]:
     if earlier is None:
         return []
-    found = numbers(earlier.text)[-_RESULT_NUMBERS:] if earlier.is_from_this_request else []
-    return [Mention(PREVIOUS_RESULT), *(Mention(each.value) for each in found)]
-
-
-def _parameters_of(tool: ToolSpec) -> tuple[dict[str, Json], Sequence[str]]:
-    """The required ones come first, and so have the first pick."""
-    schema = parameters_for(tool, "basic").schema
-    required, properties = schema.get("required", ()), schema.get("properties", {})
-    return {
-        name: properties[name] for name in sorted(properties, key=lambda name: name not in required)
-    }, required
-
-
-def _is_text(schema: Json) -> bool:
-    return without_null(schema).get("type") not in ("integer", "number")
-
-
-def _is_reworded(tool: ToolSpec, name: str) -> bool:
-    """Whether the tool's examples show that this value is not copied, as a country's code is not."""
-    values = ((example["arguments"].get(name), example["request"]) for example in tool.examples)
-    return any(isinstance(value, str) and value not in request for value, request in values)
+    # A short result ends with its outcome, as "4 × 5 = 20" does.
+    found = numbers(earlier.text) if len(earlier.text) <= _SHORT_RESULT_CHARS else []
+    last = sorted(found, key=lambda mention: mention.start)[-1:]
+    return [Mention(PREVIOUS_RESULT), *(Mention(each.value) for each in last)]
 
 
 def _shots(tool: ToolSpec) -> Iterator[tuple[str, str]]:
-    names = _parameters_of(tool)[0]
+    names = [parameter.name for parameter in parameters_of(tool)]
     for at, example in enumerate(tool.examples[:_MAX_EXAMPLES]):
         arguments = {name: shown(example["arguments"].get(name)) for name in names}
         yield _question(tool, example["request"], is_first=at == 0), as_json(arguments)
@@ -182,6 +154,5 @@ def _shots(tool: ToolSpec) -> Iterator[tuple[str, str]]:
 
 def _question(tool: ToolSpec, request: str, *, is_first: bool) -> str:
     lines = [f"{tool.name}: {summary(tool)}"]
-    for name, schema in _parameters_of(tool)[0].items():
-        lines.append(f"- {name}: {' '.join(schema.get('description', '').split())[:_DESCRIPTION_CHARS]}")
+    lines += [f"- {each.name}: {each.description[:_DESCRIPTION_CHARS]}" for each in parameters_of(tool)]
     return "\n".join([*(lines if is_first else ()), f"Request: {shortened(request, _REQUEST_CHARS)}"])

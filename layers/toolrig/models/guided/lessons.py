@@ -69,7 +69,7 @@ RESULT_LESSON = ToolSpec(
     ),
 )
 
-NO_TOOL = ToolSpec("(none)", "Talk about anything else.", {})
+NO_TOOL = ToolSpec("none", "Talk about anything else.", {})
 CHOICE_LESSONS = (
     (TABLE, "Get me a table for four at Blue Lantern tonight."),
     (NO_TOOL, "Good morning! How are you?"),

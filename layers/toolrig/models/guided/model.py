@@ -81,7 +81,9 @@ def _take_step(
     try:
         calls = calls_for(form)
     except NotGiven as missing:
-        question = f"What is {missing.name} for {tool.name}? {missing.description}".strip()
+        question = (
+            f"What is {missing.parameter.name} for {tool.name}? {missing.parameter.description}".strip()
+        )
         if progress.was_asked(question) or all(offered.name != ASK.name for offered in request.tools):
             return ModelReply(f"{progress.answer(undone=())}\n\n{question}".strip())
         return ModelReply(calls=(ProposedCall(ASK.name, {"message": question}),), replay=Progress.note(steps))

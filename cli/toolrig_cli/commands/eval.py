@@ -1,0 +1,51 @@
+"""`toolrig eval`"""
+
+from functools import cache
+from pathlib import Path
+
+import click
+
+from toolrig_cli.options import local_options
+from toolrig_cli.terminal.output import show_json
+
+
+@click.command("eval", short_help="Score a model on your tools and requests.")
+@click.argument("cases", metavar="CASES.jsonl", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Score only the first N cases.")
+@click.option("--json", "as_json", is_flag=True, help='Print only {"cases", "correct"}.')
+@local_options
+def command(
+    cases: Path,
+    limit: int | None,
+    as_json: bool,
+    project: Path | None,
+    model: str | None,
+    base_url: str | None,
+    **_: object,
+) -> None:
+    """Score a model on requests whose right calls are known. No tool runs.
+
+    \b
+    Each line of CASES.jsonl is a case for the project's tools:
+      {"request": "Is 7 prime?", "expected": [{"name": "is_prime", "arguments": {"number": 7}}]}
+    or one in the format of the Berkeley Function Calling Leaderboard, with "messages" and "tools".
+    """
+    from toolrig.agent.catalog import Catalog
+    from toolrig_cli.evaluation.cases import read_cases
+    from toolrig_cli.evaluation.model_choice import chosen_model
+    from toolrig_cli.evaluation.report import score_all, show_report
+    from toolrig_cli.project import Project
+    from toolrig_cli.project.describing import describe_tools
+
+    @cache
+    def project_tools() -> Catalog:
+        return Catalog([tool.spec for tool in describe_tools(Project.find(project))])
+
+    checked = read_cases(cases, project_tools, limit)
+    with chosen_model(model, base_url) as scored:
+        outcomes = score_all(scored, checked)
+    if as_json:
+        correct = sum(outcome.is_correct for outcome in outcomes)
+        show_json({"cases": len(outcomes), "correct": correct}, compact=True)
+    else:
+        show_report(outcomes)

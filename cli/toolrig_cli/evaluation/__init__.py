@@ -1,0 +1,1 @@
+"""Scores a model on requests whose right calls are known."""

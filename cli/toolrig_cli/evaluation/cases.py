@@ -1,0 +1,143 @@
+"""The two formats of a case: toolrig's own, and the Berkeley Function Calling Leaderboard's (BFCL)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from toolrig.agent.arguments import ArgumentsError, check_arguments, check_schema
+from toolrig.agent.catalog import Catalog
+from toolrig.agent.model import AssistantMessage, Message, UserMessage
+from toolrig.tools.spec import TOOL_NAME, Json, ToolSpec
+from toolrig_cli.evaluation.matching import Accepted, Exact, Expectation
+from toolrig_cli.evaluation.reading import read_objects
+
+_OWN_FORMAT = '{"request": "Is 7 prime?", "expected": [{"name": "is_prime", "arguments": {"number": 7}}]}'
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    category: str
+    instructions: str
+    messages: Sequence[Message]
+    catalog: Catalog
+    expected: Sequence[Expectation]
+
+
+class _OwnCall(BaseModel):
+    # A misspelt "arguments" would otherwise leave them unchecked.
+    model_config = ConfigDict(extra="forbid")
+    name: str
+    arguments: Json | None = None
+
+
+class _Labels(BaseModel):
+    id: str | int | None = None
+    category: str | None = None
+
+
+class _OwnCase(_Labels):
+    request: str = Field(pattern=r"\S")
+    instructions: str | None = None
+    expected: list[_OwnCall]
+
+    @field_validator("expected", mode="before")
+    @classmethod
+    def _one_call_needs_no_list(cls, expected: Any) -> Any:
+        return [expected] if isinstance(expected, dict) else expected
+
+
+class _Turn(BaseModel):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class _Tool(BaseModel):
+    name: str = Field(pattern=f"^{TOOL_NAME.pattern}$")
+    description: str = ""
+    parameters: Json
+
+
+class _BfclCall(BaseModel):
+    name: str
+    arguments: dict[str, list[Any]]
+
+
+class _BfclCase(_Labels):
+    messages: list[_Turn]
+    tools: list[_Tool] | None = None
+    expected: list[_BfclCall]
+
+
+def read_cases(path: Path, project_tools: Callable[[], Catalog], limit: int | None = None) -> list[Case]:
+    """All are checked before any is scored. `project_tools` is called only for a case that has no tools."""
+    cases = []
+    for line, value in islice(read_objects(path), limit):
+        try:
+            if not isinstance(value, dict) or not value.keys() & {"request", "messages"}:
+                raise ValueError(f"a case looks like {_OWN_FORMAT}")
+            read = _own_case if "request" in value else _bfcl_case
+            cases.append(read(value, f"line {line}", project_tools))
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = (
+                "must not be blank" if first["loc"] == ("request",) and "pattern" in first["type"] else None
+            )
+            place = ".".join(map(str, first["loc"]))
+            raise click.ClickException(f"{path}, line {line}: {place}: {problem or first['msg']}.") from None
+        except (ValueError, ArgumentsError) as error:
+            raise click.ClickException(f"{path}, line {line}: {error}") from None
+    if not cases:
+        raise click.ClickException(f"{path} holds no case. Write one a line, like {_OWN_FORMAT}")
+    return cases
+
+
+def _own_case(value: Json, place: str, project_tools: Callable[[], Catalog]) -> Case:
+    case = _OwnCase.model_validate(value)
+    if "tools" in value:
+        raise ValueError(
+            'a case with "request" uses the project\'s tools. One with "tools" takes "messages".'
+        )
+    catalog = project_tools()
+    expected = []
+    for call in case.expected:
+        tool = _tool_named(call.name, catalog)
+        expected.append(
+            Exact(tool, None if call.arguments is None else check_arguments(tool, call.arguments))
+        )
+    messages = [UserMessage(case.request)]
+    return Case(
+        str(case.id or place), case.category or "", case.instructions or "", messages, catalog, expected
+    )
+
+
+def _bfcl_case(value: Json, place: str, project_tools: Callable[[], Catalog]) -> Case:
+    case = _BfclCase.model_validate(value)
+    for tool in case.tools or ():
+        check_schema(tool.parameters)
+    specs = [ToolSpec(tool.name, tool.description or tool.name, tool.parameters) for tool in case.tools or ()]
+    catalog = project_tools() if case.tools is None else Catalog(specs)
+    spoken = [turn for turn in case.messages if turn.role != "system"]
+    if not spoken or "assistant" in (spoken[0].role, spoken[-1].role):
+        raise ValueError("messages must start and end with one from the user.")
+    return Case(
+        str(case.id or place),
+        case.category or "",
+        "\n\n".join(turn.content for turn in case.messages if turn.role == "system"),
+        [(UserMessage if turn.role == "user" else AssistantMessage)(turn.content) for turn in spoken],
+        catalog,
+        [Accepted(_tool_named(call.name, catalog).name, call.arguments) for call in case.expected],
+    )
+
+
+def _tool_named(name: str, catalog: Catalog) -> ToolSpec:
+    if tool := catalog.get(name):
+        return tool
+    near = catalog.near(name)
+    advice = f"Did you mean {' or '.join(near)}?" if near else "Check the name, and --project."
+    raise ValueError(f"there is no tool named {name[:80]!r}. {advice}")

@@ -1,0 +1,53 @@
+"""Puts one case to a model. Only its first reply counts, and no tool runs."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from toolrig.agent.arguments import ArgumentsError, check_arguments, parse_arguments
+from toolrig.agent.catalog import Catalog
+from toolrig.agent.model import Model, ModelError, ModelRequest, ProposedCall
+from toolrig.agent.repair import repair_reply
+from toolrig.agent.shortlist import offered_tools
+from toolrig_cli.evaluation.cases import Case
+from toolrig_cli.evaluation.matching import Call, all_match
+
+_SECONDS_PER_CASE = 300
+# These are about one case. Any other failure would only repeat, and says nothing of the model's skill.
+_MISSES = ("model_bad_reply", "model_bad_request", "model_context_overflow", "model_timeout")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    calls: tuple[Call, ...] = ()
+    error: str | None = None
+
+    @property
+    def is_correct(self) -> bool:
+        return self.error is None and all_match(self.calls, self.case.expected)
+
+
+def score(model: Model, case: Case) -> Outcome:
+    tools = offered_tools(case.catalog, case.messages)
+    try:
+        reply = model.reply(
+            ModelRequest(case.instructions, case.messages, tools, time.time() + _SECONDS_PER_CASE)
+        )
+    except ModelError as error:
+        if error.type not in _MISSES:
+            raise
+        return Outcome(case, error=error.message)
+    reply = repair_reply(reply, {tool.name for tool in tools})
+    if reply.stop == "malformed_call":
+        return Outcome(case, error="A malformed call.")
+    return Outcome(case, tuple(_as_the_loop_reads(call, case.catalog) for call in reply.calls))
+
+
+def _as_the_loop_reads(call: ProposedCall, catalog: Catalog) -> Call:
+    arguments = call.arguments
+    with suppress(ArgumentsError):
+        arguments = parse_arguments(arguments)
+        if tool := catalog.get(call.name):
+            arguments = check_arguments(tool, arguments)
+    return Call(call.name, arguments)

@@ -1,0 +1,87 @@
+"""A tool's parameters, in the plain form that guided mode asks for them in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from toolrig.agent.subschemas import map_subschemas
+from toolrig.models.schemas import parameters_for
+from toolrig.tools.spec import Json, ToolSpec
+
+_MAX_WRITTEN_CHARS = 300
+_MAX_WRITTEN_ITEMS = 12
+# What every server's grammar compiler knows. The loop checks the rest, when it validates the call.
+_PORTABLE = {"type", "enum", "const", "anyOf", "properties", "required", "additionalProperties", "format"}
+_PORTABLE |= {"items", "prefixItems", "minItems", "maxItems", "minLength", "maxLength", "minimum", "maximum"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    schema: Json
+    is_required: bool
+    is_reworded: bool = False
+    """The tool's examples show that its value is not copied from the request, as a country's code is not."""
+
+    @property
+    def description(self) -> str:
+        return " ".join(str(self.schema.get("description", "")).split())
+
+    @property
+    def is_number(self) -> bool:
+        return self.schema.get("type") in ("integer", "number")
+
+    @property
+    def item(self) -> "Parameter":
+        return Parameter(self.name, _plain(self.schema.get("items")), self.is_required)
+
+    @property
+    def fields(self) -> list["Parameter"]:
+        return _fields(self.schema, ())
+
+
+def parameters_of(tool: ToolSpec) -> list[Parameter]:
+    """The required ones come first, and so have the first pick of what the request mentions."""
+    fields = _fields(parameters_for(tool, "plain").schema, tool.examples)
+    return sorted(fields, key=lambda parameter: not parameter.is_required)
+
+
+def unheld(schema: Json) -> Json:
+    """Any value of the type, with bounds: a weak model does not know when to stop."""
+    kept = map_subschemas({name: value for name, value in schema.items() if name in _PORTABLE}, unheld)
+    if "$ref" in schema:
+        return {"type": "object"}
+    if kept.get("type") == "string" and not kept.keys() & {"enum", "const", "format"}:
+        most = max(_MAX_WRITTEN_CHARS, kept.get("minLength", 0))
+        kept["maxLength"] = min(kept.get("maxLength", most), most)
+    if kept.get("type") == "array":
+        kept.setdefault("maxItems", max(_MAX_WRITTEN_ITEMS, kept.get("minItems", 0)))
+    return kept
+
+
+def _fields(schema: Json, examples: tuple[Json, ...]) -> list[Parameter]:
+    def is_reworded(name: str) -> bool:
+        values = ((example["arguments"].get(name), example["request"]) for example in examples)
+        return any(isinstance(value, str) and value not in request for value, request in values)
+
+    return [
+        Parameter(name, _plain(child), name in schema.get("required", ()), is_reworded(name))
+        for name, child in schema.get("properties", {}).items()
+    ]
+
+
+def _plain(schema: Any) -> Json:
+    """`X | None` as X, `int | float` as a number, and a constant as an enum of one."""
+    if not isinstance(schema, dict):
+        return {}
+    if "$ref" in schema:  # Only a type that refers to itself still has one.
+        return {"type": "object", "description": schema.get("description", "")}
+    if "const" in schema:
+        return {**schema, "enum": [schema["const"]]}
+    kinds = schema.get("type")
+    branches = schema.get("anyOf") or [{"type": kind} for kind in (kinds if isinstance(kinds, list) else ())]
+    branches = [branch for branch in branches if isinstance(branch, dict) and branch.get("type") != "null"]
+    if any(branch.get("type") == "number" for branch in branches):
+        branches = [{"type": "number"}] if len(branches) > 1 else branches
+    if len(branches) != 1:
+        return schema
+    return _plain({**{name: value for name, value in schema.items() if name != "anyOf"}, **branches[0]})
