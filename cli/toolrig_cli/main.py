@@ -13,7 +13,7 @@ import click
 from toolrig import __version__
 from toolrig_cli import commands
 from toolrig_cli.terminal.failures import failures_explained
-from toolrig_cli.terminal.process import prepare_process
+from toolrig_cli.terminal.process import process_prepared
 from toolrig_cli.terminal.text import one_line
 
 
@@ -25,6 +25,7 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name.replace('-', '_')}").command
+        command.short_help = command.get_short_help_str(limit=200)  # Wrapped in --help, and not cut.
         return command
 
     def resolve_command(
@@ -36,8 +37,7 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        prepare_process()
-        with failures_explained():
+        with process_prepared(), failures_explained():
             return super().invoke(ctx)
 
 

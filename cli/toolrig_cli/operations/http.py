@@ -33,7 +33,5 @@ def api_client(url: str | None, where: dict[str, Any], *, needs_model: bool = Fa
         except ClientError as error:
             if error.status != 401:
                 raise
-            advice = f"Check {KEY_VARIABLE}" if key else f"Set {KEY_VARIABLE}"
-            raise click.ClickException(
-                f"{error.message} {advice}; `toolrig keys create` makes a key."
-            ) from None
+            advice = f"Check {KEY_VARIABLE}." if key else f"Put the key in {KEY_VARIABLE}."
+            raise click.ClickException(f"{error.message} {advice}") from None

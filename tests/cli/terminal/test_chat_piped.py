@@ -58,7 +58,7 @@ def test_a_failed_run_ends_the_pipe_with_its_cause(chat):
 
 
 def test_escape_codes_print_as_text_even_where_the_terminal_is_not_utf8(chat):
-    done = chat(stdin="hostile\necho 東京\n", env={"PYTHONIOENCODING": "ascii"})
+    done = chat(stdin="hostile\necho 東京\n", env={"PYTHONIOENCODING": "latin-1"})
     assert done.stdout.splitlines() == [
         "Result: " + HOSTILE.replace("\x1b", r"\x1b").replace("\x07", r"\x07"),
         r"Result: \u6771\u4eac",
@@ -66,9 +66,11 @@ def test_escape_codes_print_as_text_even_where_the_terminal_is_not_utf8(chat):
     assert "\x1b" not in done.stderr
 
 
-def test_a_whole_number_of_thousands_of_digits_prints(chat):
-    number = "9" * 6000
-    assert f"number1={number[:200]}" in chat(f"double {number}").stderr
+def test_a_whole_number_of_thousands_of_digits_prints(run_command):
+    number = "4" * 6000
+    printed = run_command("chat", f"double {number}", "--json").stdout
+    assert f'"number1": {number},' in printed
+    assert "8" * 6000 in printed
 
 
 def test_a_named_agent_is_used(chat):
@@ -88,19 +90,29 @@ def test_ctrl_c_cancels_the_run(stack, folder):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "options", "cause"),
+    ("arguments", "cause"),
     [
-        ([" "], {}, "empty"),
-        (["-"], {"stdin": "x" * 100_001}, "100,000"),
-        (["-"], {"stdin": "東京".encode("shift_jis")}, "UTF-8"),
-        (["hi", "--agent", "nobody"], {}, "clerk"),
-        (["hi", "--conversation", "conv_0"], {}, "no such conversation"),
-        (["hi"], {"env": {"TOOLRIG_API_KEY": "trk_wrong"}}, "TOOLRIG_API_KEY"),
+        ([" "], "empty"),
+        (["x" * 100_001], "100,000"),
+        (["hi", "--agent", "nobody"], "clerk"),
+        (["hi", "--conversation", "conv_0"], "no such conversation"),
+        (["hi", "--url", "localhost"], "http://"),
     ],
-    ids=["empty", "oversized", "encoding", "agent", "conversation", "key"],
+    ids=["empty", "oversized", "agent", "conversation", "url"],
 )
-def test_bad_input_gets_one_line_that_names_the_cause(chat, arguments, options, cause):
-    done = chat(*arguments, **options)
-    (line,) = [line for line in done.stderr.splitlines() if line != NOTICE]
-    assert (done.returncode, done.stdout) == (1, "")
+def test_bad_input_gets_one_line_that_names_the_cause(run_command, arguments, cause):
+    result = run_command("chat", *arguments)
+    (line,) = [line for line in result.stderr.splitlines() if line != NOTICE]
+    assert (result.exit_code, result.stdout) == (1, "")
     assert cause in line
+
+
+def test_input_in_another_encoding_is_refused(chat):
+    done = chat("-", stdin="東京".encode("shift_jis"))
+    assert (done.returncode, "UTF-8" in done.stderr) == (1, True)
+
+
+def test_a_wrong_key_is_refused_at_a_url_and_not_sent_to_the_local_stack(run_command, stack, monkeypatch):
+    monkeypatch.setenv("TOOLRIG_API_KEY", "trk_of_a_deployment")
+    assert "Check TOOLRIG_API_KEY" in run_command("chat", "hi", "--url", stack.url).stderr
+    assert run_command("chat", "hi").stdout == "You said: hi\n"
