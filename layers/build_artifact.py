@@ -65,6 +65,8 @@ def build_function(target: Path) -> None:
 
 def install_own_packages(target: Path, platform: list[str]) -> None:
     """What the tool layer holds is left out: a second copy would hide the version that toolrig runs on."""
+    if re.search(rb"(?im)^\s*toolrig(?![\w.-])", Path("requirements.txt").read_bytes()):
+        sys.exit("Remove toolrig from requirements.txt. The layer holds it; it is not on PyPI.")
     lock = LAYERS / "tool.lock"
     in_layer = re.findall(r"^[\w.-]+(?===)", lock.read_text(encoding="utf-8"), re.MULTILINE)
     with tempfile.TemporaryDirectory() as scratch:
@@ -138,12 +140,12 @@ def _compile(directory: Path, deployed_at: str, mode: str) -> None:
 def _lambda_python() -> str | None:
     """Only the runtime's own version of Python can write its bytecode."""
     version = _runtime_version()
-    find = [*_uv_command(), "python", "find", "--no-project", version]
+    find = [_uv_path(), "python", "find", "--no-project", version]
     if found := _output(find):
         return found
     if prefix := _output(["pyenv", "prefix", version]):  # Its shims refuse a version that is not selected.
         return f"{prefix}/bin/python3"
-    _output([*_uv_command(), "python", "install", "--no-bin", version])
+    _output([_uv_path(), "python", "install", "--no-bin", version])
     if found := _output(find):
         return found
     print(
@@ -172,23 +174,25 @@ def _from_template(key: str, pattern: str) -> str:
 
 
 def _uv(*arguments: str, advice: str) -> None:
-    if subprocess.call([*_uv_command(), "--quiet", *arguments], stdout=subprocess.DEVNULL):
+    if subprocess.call([_uv_path(), "--quiet", *arguments], stdout=subprocess.DEVNULL):
         sys.exit(advice)
 
 
 @cache
-def _uv_command() -> list[str]:
-    """uv is installed with toolrig, which may be in an environment that is not active."""
-    beside = [Path(sys.executable).parent, LAYERS.parent / ".venv" / "bin"]
-    if toolrig := shutil.which("toolrig"):
-        beside.append(Path(toolrig).resolve().parent)
-    search_path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, beside)])
-    if found := shutil.which(os.environ.get("UV", "uv"), path=search_path):
-        return [found]
-    if _output([sys.executable, "-m", "uv", "--version"]):
-        return [sys.executable, "-m", "uv"]
-    sys.exit(
-        "The build needs uv. Activate the environment that toolrig is installed in, or `pip install uv`."
+def _uv_path() -> str:
+    """uv is installed with toolrig, but that environment need not be active. Then the project gets its own."""
+    own = LAYERS.parent / ".toolrig" / "uv"
+    folders = [
+        os.environ.get("PATH", ""),
+        Path(sys.executable).parent,
+        LAYERS.parent / ".venv/bin",
+        own / "bin",
+    ]
+    search_path = os.pathsep.join(map(str, folders))
+    if not shutil.which(os.environ.get("UV", "uv"), path=search_path):
+        _output([sys.executable, "-m", "pip", "install", "--only-binary=:all:", "--target", str(own), "uv"])
+    return shutil.which(os.environ.get("UV", "uv"), path=search_path) or sys.exit(
+        "The build needs uv. Activate the environment that toolrig is installed in, or install uv."
     )
 
 

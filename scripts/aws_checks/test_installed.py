@@ -1,9 +1,12 @@
 """Installed outside the checkout, toolrig makes a project that runs and builds."""
 
 import json
+import os
+import shutil
 
 import pytest
 
+from scripts.aws_checks.programs import program
 from scripts.aws_checks.user import CHECKSUM_OF_ABC
 
 
@@ -22,6 +25,14 @@ def test_plain_sam_build_passes(user):
     built = user.project / ".aws-sam" / "build"
     assert list((built / "ChecksumFunction" / "xxhash").glob("*.cpython-313-x86_64-linux-gnu.so"))
     assert not (built / "IsPrimeFunction" / "xxhash").exists()
+
+
+def test_sam_build_passes_without_toolrigs_environment(wheel_user, offline, tmp_path):
+    user = wheel_user.copied_to(tmp_path / "project")
+    folders = [folder for folder in os.get_exec_path() if not shutil.which("uv", path=folder)]
+    user.environment = offline | {"PATH": os.pathsep.join(folders)}
+    user.run(program("sam") / "sam", "build", "RegistrarFunction")
+    assert (user.project / ".aws-sam/build/ToolLayer/python/pydantic").is_dir()
 
 
 def test_bundled_starter_runs_with_no_project(wheel_user, model, tmp_path):

@@ -6,6 +6,14 @@ import click
 
 from toolrig_cli.project_option import project_option
 
+# SAM would take these over ours, and the URL and key shown would be another stack's.
+_OURS = {
+    "--stack-name": "--stack",
+    "--region": "--region",
+    "--profile": "--profile",
+    "--parameter-overrides": "--set",
+}
+
 
 @click.command("deploy", short_help="Build the project and deploy it to AWS.")
 @project_option
@@ -41,6 +49,11 @@ def command(
 
     if sam_options and not sam_options[0].startswith("-"):
         raise click.UsageError(f"Unexpected argument {sam_options[0]}. To name the stack, use --stack.")
+    for option in sam_options:
+        if ours := _OURS.get(option.partition("=")[0]):
+            raise click.UsageError(
+                f"Use {ours}, before the --, in place of SAM's {option.partition('=')[0]}."
+            )
     named = [
         f"{name}={value}" for name, value in (("Model", model), ("BaseUrl", base_url)) if value is not None
     ]

@@ -1,6 +1,7 @@
 """Sync, build, deploy, and what a first user needs next."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,8 +42,8 @@ def deploy(
     show_sync(sync(project))
     values = parameter_values(load_template(project.template_path).get("Parameters", {}), assignments)
 
-    profile = profile or settings.get("profile")
-    session = boto3.Session(profile_name=profile, region_name=region or settings.get("region"))
+    profile, region = profile or settings.get("profile"), region or settings.get("region")
+    session = boto3.Session(profile_name=profile, region_name=region)
     cloudformation = session.client("cloudformation")
     configured = settings.get("parameter_overrides")
     _check_model(_parameters(_describe(cloudformation, name)) | values, is_certain=not configured)
@@ -58,7 +59,9 @@ def deploy(
         *sam_options,
     )
     if deployed := _describe(cloudformation, name):  # There is none after --no-execute-changeset.
-        _hand_over(session, deployed)
+        # Other commands take the region and the profile from the environment.
+        chosen = {"AWS_PROFILE": profile, "AWS_DEFAULT_REGION": region}
+        _hand_over(session, deployed, "".join(f"{k}={shlex.quote(v)} " for k, v in chosen.items() if v))
 
 
 def _describe(cloudformation: Any, name: str) -> Json:
@@ -89,7 +92,7 @@ def _check_model(parameters: dict[str, str], *, is_certain: bool) -> None:
     check_model(parameters["Model"], base_url=parameters.get("BaseUrl"))
 
 
-def _hand_over(session: Any, stack: Json) -> None:
+def _hand_over(session: Any, stack: Json, variables: str) -> None:
     name, parameters = stack["StackName"], _parameters(stack)
     outputs = {output["OutputKey"]: output["OutputValue"] for output in stack["Outputs"]}
     show(f"\nURL:     {outputs['ApiUrl']}")
@@ -104,7 +107,9 @@ def _hand_over(session: Any, stack: Json) -> None:
     ssm = session.client("ssm")
     for key_name in _keys_needed(parameters.get("Model", "")):
         if ssm.get_parameters(Names=[outputs["SecretsPrefix"] + key_name])["InvalidParameters"]:
-            remark(f"\nThe model still needs its key: toolrig secrets set {key_name} --stack {name}")
+            remark(
+                f"\nThe model still needs its key: {variables}toolrig secrets set {key_name} --stack {name}"
+            )
 
 
 def _parameters(stack: Json) -> dict[str, str]:

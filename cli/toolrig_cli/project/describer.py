@@ -11,6 +11,7 @@ import sys
 import traceback
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import toolrig
@@ -28,13 +29,27 @@ def describe(job: dict[str, Any]) -> None:
     sys.dont_write_bytecode = True
     answer: dict[str, Any]
     try:
-        declared = tools_in_module(import_module(job["module"]))
+        unset: list[str] = []
+        declared = tools_in_module(_import(job["module"], unset))
         answer = {"tools": [{"origin": one.origin, "description": one.spec.describe()} for one in declared]}
-        text = json.dumps(answer, allow_nan=False)
+        text = json.dumps(answer | {"unset": unset}, allow_nan=False)
     except BaseException as error:
         text = json.dumps(_failure(error, Path(job["paths"][0])))
     Path(job["answer"]).write_text(text, encoding="utf-8")
     os._exit(0)  # Threads that the import started must not keep the process alive.
+
+
+def _import(module: str, unset: list[str]) -> ModuleType:
+    """Lambda code often reads os.environ["NAME"] as it loads. Here such a setting is empty, as by default."""
+    while True:
+        try:
+            return import_module(module)
+        except KeyError as error:
+            frame, _ = list(traceback.walk_tb(error.__traceback__))[-1]
+            if frame.f_locals.get("self") is not os.environ or error.args[0] in unset:
+                raise
+            unset.append(error.args[0])
+            os.environ[error.args[0]] = ""
 
 
 def _failure(error: BaseException, code_dir: Path) -> dict[str, Any]:

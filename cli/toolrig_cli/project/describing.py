@@ -22,6 +22,8 @@ class ProjectTool:
     source: ToolSource
     origin: str
     """file:line, from the project's root."""
+    needed_to_import: tuple[str, ...]
+    """Environment variables that its module reads as it loads, and that were not set."""
 
 
 def describe_tools(project: Project) -> list[ProjectTool]:
@@ -39,7 +41,8 @@ def describe_tools(project: Project) -> list[ProjectTool]:
             )
         for found in answer.get("tools", ()):
             origin = _from_root(project, found["origin"])
-            tool = ProjectTool(ToolSpec.from_description(found["description"]), source, origin)
+            spec = ToolSpec.from_description(found["description"])
+            tool = ProjectTool(spec, source, origin, tuple(answer["unset"]))
             earlier = tools.setdefault(tool.spec.name, tool)
             if earlier is not tool:
                 problems.append(_duplicate(project, earlier, tool))
@@ -85,6 +88,7 @@ def _environment(project: Project) -> dict[str, str]:
     if project.library_dir != INSTALLED_LIBRARY:
         environment["PYTHONPATH"] = str(project.library_dir.parent)
     return environment | {
+        "AWS_REGION": "us-east-1",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,

@@ -44,6 +44,7 @@ def sync(project: Project, check: bool = False) -> SyncReport:
     after = replace_region(after, "settings", settings_region(_settings_to_declare(tools, own_ids)))
     template = parse_template(after, path)
     check_quotas(template, tools)
+    _check_variables_are_declared(template, tools)
     if after != before and not check:
         _write(path, after)
 
@@ -90,6 +91,18 @@ def _check_ids_are_free(tools: list[ProjectTool], own_ids: set[str]) -> None:
                 f"{tool.origin}: the tool {tool.spec.name} needs the name {min(taken)}, "
                 "which template.yaml already uses. Rename one of them."
             )
+
+
+def _check_variables_are_declared(template: Json, tools: list[ProjectTool]) -> None:
+    shared = (template.get("Globals") or {}).get("Function", {}).get("Environment", {}).get("Variables", {})
+    for tool in tools:
+        own = template["Resources"][function_id(tool.spec.name)]["Properties"]["Environment"]["Variables"]
+        for variable in tool.needed_to_import:
+            if variable not in shared | own and not variable.startswith(("AWS_", "LAMBDA_")):
+                raise ProjectError(
+                    f"{tool.origin}: the module of {tool.spec.name} reads {variable} as it loads. Add it to the "
+                    f'tool\'s `environment`, or if it is a secret, to `secrets`, for context.secret("{variable}").'
+                )
 
 
 def _settings_to_declare(tools: list[ProjectTool], own_ids: set[str]) -> list[str]:

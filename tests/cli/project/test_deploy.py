@@ -12,6 +12,10 @@ def test_missing_sam_is_named(workspace, monkeypatch):
     assert "needs `sam`" in workspace.toolrig("deploy", "--model", "openai:model", status=1)
 
 
+def test_sam_options_that_would_overrule_ours_are_refused(workspace):
+    assert "Use --stack" in workspace.toolrig("deploy", "--", "--stack-name=other", status=2)
+
+
 @pytest.mark.parametrize(
     ("assignment", "expected"),
     [

@@ -115,6 +115,14 @@ def test_every_fault_is_reported_at_its_place_and_nothing_is_written(workspace):
     assert workspace.read("template.yaml") == before
 
 
+def test_setting_that_is_read_at_import_must_be_declared_and_need_not_be_set(workspace):
+    reads = "import os\nTABLE, REGION = os.environ['ORDERS_TABLE'], os.environ['AWS_REGION']\n"
+    workspace.add_tool("orders.py", "orders", before=reads)
+    assert "reads ORDERS_TABLE as it loads" in workspace.toolrig("sync", status=1)
+    workspace.add_tool("orders.py", "orders", "environment=['ORDERS_TABLE']", before=reads)
+    assert "+ orders" in workspace.toolrig("sync")
+
+
 def test_bare_file_that_would_hide_a_standard_module_is_refused(workspace):
     workspace.add_tool("email.py", "send_email")
     assert "move it to functions/tools/email/tool.py" in workspace.toolrig("sync", status=1)
@@ -186,8 +194,13 @@ def test_tools_own_requirements_are_installed_for_it_alone(workspace):
     assert "zzz/tool.py:1: ModuleNotFoundError" in report
     assert "uses" not in report
 
-    workspace.write("functions/tools/uses/requirements.txt", "--no-index\nshouting==2\n")
-    assert "Cannot install functions/tools/uses/requirements.txt" in workspace.toolrig("sync", status=1)
+    (workspace.root / "functions/tools/zzz/tool.py").unlink()
+    for line, expected in (
+        ("shouting==2", "Cannot install functions/tools/uses"),
+        ("toolrig", "Remove toolrig"),
+    ):
+        workspace.write("functions/tools/uses/requirements.txt", f"--no-index\n{line}\n")
+        assert expected in workspace.toolrig("sync", status=1)
 
 
 def test_different_names_never_share_a_logical_id():
