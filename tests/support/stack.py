@@ -19,6 +19,7 @@ import time
 from contextlib import contextmanager
 
 import httpx
+import psutil
 
 from toolrig_cli.project import Project, sync
 from toolrig_cli.stack import LocalStack, StackOptions
@@ -120,3 +121,10 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, f"Still {value!r} after {seconds} s."
         time.sleep(0.05)
     return value
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,13 +1,16 @@
 """`toolrig dev`"""
 
+import os
 import shlex
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from toolrig_cli.options import local_options
+from toolrig_cli.terminal.text import printable
 
 if TYPE_CHECKING:
     from toolrig_cli.stack import LocalStack
@@ -33,7 +36,7 @@ def _pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...])
 )
 @click.option("--raw-logs", is_flag=True, help="Show log records as the functions write them, metrics too.")
 @click.option(
-    "--access-report", is_flag=True, help="On exit, list each function's AWS calls and unused grants."
+    "--access-report", is_flag=True, help="At Ctrl-C, list each function's AWS calls and unused grants."
 )
 @local_options
 def command(
@@ -50,28 +53,28 @@ def command(
 
     Shows every function's log, and reloads a tool or agents.py when its file is saved.
     """
-    from toolrig_cli.stack import LocalStack, StackOptions
-    from toolrig_cli.stack.log_display import LogDisplay
-    from toolrig_cli.terminal.output import show
+    from toolrig_cli.stack import LocalStack, LogLine, StackOptions
+    from toolrig_cli.stack.background_output import BackgroundOutput
+    from toolrig_cli.stack.log_display import laid_out
 
-    display = LogDisplay(raw=raw_logs)
-    options = StackOptions(
-        project, data_dir, model, base_url, port=port, parameters=parameters, reload=True, on_log=display.show
-    )
-    with LocalStack(options) as stack:
+    output, in_colour = BackgroundOutput(), sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+    def show(line: LogLine) -> None:
+        if text := laid_out(line, raw=raw_logs):
+            output.write_line(text if in_colour else click.unstyle(text))
+
+    options = StackOptions(project, data_dir, model, base_url, port, parameters, reload=True, on_log=show)
+    with closing(output), LocalStack(options) as stack:
         try:
-            show(_banner(stack))
+            output.write_line(printable(_banner(stack)))
             stack.wait()
-        except KeyboardInterrupt:
-            pass  # The way to stop.
-        finally:
+        except KeyboardInterrupt:  # The way to stop.
             if access_report:
-                show(str(stack.access_report()))
+                output.write_line(printable(str(stack.access_report())))
 
 
 def _banner(stack: "LocalStack") -> str:
     url = stack.url.replace("127.0.0.1", "localhost")
-    # On Linux a container shares this machine's loopback. Elsewhere Docker Desktop gives it a name.
     network = ["--docker-network", "host"] if sys.platform == "linux" else []
     sam = ["sam", "local", "invoke", "OrchestratorFunction", "-e", "events/orchestrator.json"]
     sam += ["--env-vars", str(stack.data_dir.sam_variables), *network]

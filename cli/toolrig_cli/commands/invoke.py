@@ -38,7 +38,7 @@ def command(
     """
     from toolrig_cli.stack.event_file import read_event
     from toolrig_cli.stack.log import LogLine
-    from toolrig_cli.stack.log_display import LogDisplay
+    from toolrig_cli.stack.log_display import laid_out
     from toolrig_cli.target import connect
     from toolrig_cli.terminal.output import show_json
 
@@ -52,11 +52,10 @@ def command(
             FunctionName=found.logical_id, Payload=payload, LogType="Tail"
         )
         result = json.load(answer["Payload"])
-        display = LogDisplay(err=True)
-        for text in filter(
-            None, base64.b64decode(answer.get("LogResult", "")).decode(errors="replace").split("\n")
-        ):
-            display.show(LogLine(found.plain_name, text))
+        log = base64.b64decode(answer.get("LogResult", "")).decode(errors="replace")
+        for text in log.split("\n") if log else ():
+            if shown := laid_out(LogLine(found.plain_name, text)):
+                click.echo(shown, err=True)
         show_json(result, compact=True)
     if "FunctionError" in answer:
         raise click.ClickException(

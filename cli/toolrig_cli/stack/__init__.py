@@ -3,8 +3,14 @@
 Names load on first use, because the emulator's process imports this package too.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+import click
+
+if os.name != "posix":
+    raise click.ClickException("The local stack runs on Linux and macOS. On Windows, use WSL.")
 
 if TYPE_CHECKING:
     from toolrig_cli.stack.errors import FunctionFailed, StackError

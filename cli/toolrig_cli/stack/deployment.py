@@ -1,14 +1,16 @@
 """Makes the running stack what the template says, at the start and again after each change."""
 
 import json
-import threading
+import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from toolrig_cli.project import Project, ProjectError, tool_dependency_paths
+from toolrig_cli.project.sources import find_sources
 from toolrig_cli.stack.blueprint.intrinsics import Urls
 from toolrig_cli.stack.blueprint.parts import Blueprint, Function, QueueSource, Schedule
 from toolrig_cli.stack.blueprint.reading import read_blueprint
@@ -22,6 +24,9 @@ from toolrig_cli.stack.poller import Poller
 from toolrig_cli.stack.provisioning import provision, secrets_from
 from toolrig_cli.stack.runtime.worker import Launch
 from toolrig_cli.stack.settings import StackOptions
+
+# On Linux a container can share this machine's loopback. Elsewhere Docker gives it a name.
+_HOST_FROM_DOCKER = "127.0.0.1" if sys.platform == "linux" else "host.docker.internal"
 
 
 class Deployment:
@@ -44,7 +49,9 @@ class Deployment:
         self._launches: dict[str, Launch] = {}
         self._pollers: dict[QueueSource, Poller] = {}
         self._next_due: dict[Schedule, float] = {}
-        self._lock = threading.Lock()
+        self._unsynced: set[Path] = set()
+        self.versions: dict[Path, int] = {}
+        """Of the template and of each folder of code, from just before they were last read."""
 
     @property
     def blueprint(self) -> Blueprint:
@@ -52,30 +59,48 @@ class Deployment:
 
     def apply(self) -> list[str]:
         """Returns the plain names of the functions that are new, changed or gone."""
-        with self._lock:
-            cloud, blueprint = self._cloud, self._read()
-            launches = self._launches_of(blueprint)
-            cloud.pool.configure(launches)
-            if not self._launches:
-                self._use_the_wait(blueprint)
-            cloud.set_roles(blueprint)
-            provision(cloud.clients, blueprint, self._provisioned)
-            cloud.blueprint = blueprint
-            self._write_sam_variables()
-            if self._options.runs_agents:
-                # What the first request will need starts while the registry is written.
-                for route in blueprint.routes:
-                    cloud.pool.warm(route.function)
-                for source in blueprint.sources:
-                    cloud.pool.warm(source.function)
-            cloud.custom_resources.apply(blueprint, cloud.clients.get("dynamodb"))
-            if self._options.runs_agents:
-                self._poll(blueprint.sources)
-            before, self._launches = self._launches, launches
+        cloud, template = self._cloud, self._project.template_path
+        template_version, blueprint = version_of(template), self._read()
+        functions = blueprint.functions.values()
+        folders = {folder for function in functions for folder in (function.code_dir, *function.layer_dirs)}
+        self.versions = {template: template_version} | {folder: version_of(folder) for folder in folders}
+        launches = self._launches_of(blueprint)
+        cloud.pool.configure(launches)
+        if not self._launches:
+            self._use_the_wait(blueprint)
+        cloud.set_roles(blueprint)
+        provision(cloud.clients, blueprint, self._provisioned)
+        cloud.blueprint = blueprint
+        self._write_sam_variables()
+        if self._options.runs_agents:
+            # What the first request will need starts while the registry is written.
+            for function in {route.function for route in blueprint.routes} | {
+                s.function for s in blueprint.sources
+            }:
+                cloud.pool.warm(function)
+        cloud.custom_resources.apply(blueprint, cloud.clients.get("dynamodb"))
+        if self._options.runs_agents:
+            self._poll(blueprint.sources)
+        self.warn_of_unsynced_tools()
+        before, self._launches = self._launches, launches
         changed = (
             launch for key, launch in (before | launches).items() if before.get(key) != launches.get(key)
         )
         return sorted(launch.function.plain_name for launch in changed)
+
+    def warn_of_unsynced_tools(self) -> None:
+        """Once for each file that looks like a tool and that no function runs."""
+        served = {
+            function.code_dir / f"{function.variables.get('TOOLRIG_TOOL_MODULE', 'tool')}.py"
+            for function in self.blueprint.functions.values()
+        }
+        with suppress(ProjectError, OSError):  # `toolrig sync` says what is wrong with such a file.
+            unsynced = {source.path for source in find_sources(self._project)} - served
+            for path in sorted(unsynced - self._unsynced):
+                self._log.warn(
+                    f"{self._project.relative(path)} is not in template.yaml yet. Run `toolrig sync`."
+                )
+            self._unsynced = unsynced
 
     def fire_schedules(self) -> None:
         """A laptop is seldom on for a whole period, so each schedule also fires at the start."""
@@ -112,7 +137,7 @@ class Deployment:
             self._cloud.clients.get(service)
 
     def _launches_of(self, blueprint: Blueprint) -> dict[str, Launch]:
-        version, packages = cache(version_of), cache(self._packages)
+        packages = cache(self._packages)
         common = inherited() | endpoint_variables(self._cloud.emulator.url, self._cloud.lambda_url)
 
         def launch(function: Function) -> Launch:
@@ -122,7 +147,7 @@ class Deployment:
                 function=function,
                 environment=function.variables | common | own,
                 import_paths=(code, *packages(code), *layers),
-                code_version=hash(tuple(map(version, (code, *layers)))),
+                code_version=hash(tuple(self.versions[folder] for folder in (code, *layers))),
             )
 
         return {logical_id: launch(function) for logical_id, function in blueprint.functions.items()}
@@ -156,4 +181,7 @@ class Deployment:
         variables = {
             key: function.variables | endpoints for key, function in self.blueprint.functions.items()
         }
-        self._data_dir.write(self._data_dir.sam_variables, json.dumps(variables, indent=2))
+        self._data_dir.write(
+            self._data_dir.sam_variables,
+            json.dumps(variables, indent=2).replace("//127.0.0.1:", f"//{_HOST_FROM_DOCKER}:"),
+        )

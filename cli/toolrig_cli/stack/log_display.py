@@ -1,7 +1,6 @@
 """Functions' logs, laid out for a person."""
 
 import json
-import threading
 import time
 from contextlib import suppress
 from typing import Any
@@ -21,22 +20,16 @@ _LEFT_OUT = {
 _MAX_FIELD_CHARACTERS = 200
 
 
-class LogDisplay:
-    def __init__(self, *, raw: bool = False, err: bool = False) -> None:
-        self._raw, self._err = raw, err
-        self._lock = threading.Lock()
-
-    def show(self, line: LogLine) -> None:
-        level, text = ("", line.text) if self._raw or line.source == STACK else _readable(line.text)
-        if text is None:
-            return
-        colour = "yellow" if line.is_warning else _COLOURS.get(level)
-        # Every line gets the prefix, so that no function's text can pass for another's.
-        prefix = click.style(time.strftime("%H:%M:%S "), dim=True)
-        prefix += click.style(f"{one_line(line.source):<14} ", fg="blue" if line.source == STACK else "cyan")
-        lines = [prefix + click.style(part, fg=colour) for part in printable(text).split("\n")]
-        with self._lock, suppress(OSError, ValueError):  # The stack serves on when its output is closed.
-            click.echo("\n".join(lines), err=self._err)
+def laid_out(line: LogLine, *, raw: bool = False) -> str | None:
+    """With colours, and with no other control code. None for a line that is of no use to a person."""
+    level, text = ("", line.text) if raw or line.source == STACK else _readable(line.text)
+    if text is None:
+        return None
+    colour = "yellow" if line.is_warning else _COLOURS.get(level)
+    # Every line gets the prefix, so that no function's text can pass for another's.
+    prefix = click.style(time.strftime("%H:%M:%S "), dim=True)
+    prefix += click.style(f"{one_line(line.source):<14} ", fg="blue" if line.source == STACK else "cyan")
+    return "\n".join(prefix + click.style(part, fg=colour) for part in printable(text).split("\n"))
 
 
 def _readable(text: str) -> tuple[str, str | None]:

@@ -150,9 +150,7 @@ class _Reader:
             timeout=int(properties.get("Timeout", 3)),
             memory=int(properties.get("MemorySize", 128)),
             tags={key: as_text(value) for key, value in pairs},
-            statements=[
-                dict(statement) for statement in statements_of(logical_id, properties, self._resources)
-            ],
+            statements=statements_of(logical_id, properties, self._resources),
             reserved_concurrency=None if reserved is None else int(reserved),
             event_retries=int(properties.get("EventInvokeConfig", {}).get("MaximumRetryAttempts", 2)),
         )

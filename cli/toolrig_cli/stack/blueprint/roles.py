@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from toolrig_cli.stack.blueprint.intrinsics import TemplateProblem
 from toolrig_cli.stack.iam import as_list
 from toolrig_cli.stack.names import arn
 
@@ -53,7 +54,20 @@ def statements_of(logical_id: str, function: Json, resources: Mapping[str, Json]
         roles = properties.get("Roles") or [properties.get("RoleName")]
         if resource["Type"].startswith("AWS::IAM::") and "PolicyDocument" in properties and role_id in roles:
             policies.append(properties["PolicyDocument"])
-    return [statement for policy in policies for statement in _expand(policy, resources)]
+    return [_checked(statement) for policy in policies for statement in _expand(policy, resources)]
+
+
+def _checked(statement: Json) -> Json:
+    if statement["Effect"] not in ("Allow", "Deny"):
+        raise TemplateProblem("the Effect of a statement in its role is neither Allow nor Deny")
+    for element in ("Action", "Resource"):
+        if not all(
+            isinstance(one, str) for one in as_list(statement.get(element, statement.get(f"Not{element}")))
+        ):
+            raise TemplateProblem(f"a statement in its role has no {element}, or one that is not text")
+    if not all(isinstance(tests, dict) for tests in statement.get("Condition", {}).values()):
+        raise TemplateProblem("a Condition in its role is not of the form {Operator: {key: value}}")
+    return statement
 
 
 def _for_events(function: Json) -> Iterator[Json]:

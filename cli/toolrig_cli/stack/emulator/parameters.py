@@ -34,7 +34,9 @@ class Parameters(Service):
     def keep(self, operation: Operation) -> None:
         changes = operation.name in ("PutParameter", "DeleteParameter", "DeleteParameters")
         if changes and operation.parameters.get("Description") != NOT_STORED:
-            self.store.write(self.name, [self._record(name) for name in _names(operation)])
+            self.store.write(
+                self.name, [self._record(self._versions.normalize_name(name)) for name in _names(operation)]
+            )
             self.store.scrub()
 
     def _record(self, name: str) -> Record:
