@@ -192,9 +192,13 @@ def other_states(page, proxy):
 
 def every_state(browser, stack, model, directory, folder):
     faults = []
+
+    def note(error):
+        faults.append(error.stack)
+
     for width, device in (("wide", DESKTOP), ("phone", PHONE)):
         page = browser.new_page(**device)
-        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("pageerror", note)
         with Proxy(stack.url) as proxy:
             page.goto(proxy.url)
             for states in (chat_states(page, model, directory), other_states(page, proxy)):

@@ -51,8 +51,7 @@ def test_a_form_sends_nested_values_and_keeps_large_numbers_exact(page, stack):
     }
     expect(page.locator(".card")).to_contain_text("Done")
     assert accessibility_faults(page) == []
-    page.get_by_role("button", name="Show all").click()
-    assert json.loads(page.locator(".card .literal").inner_text()) == expected
+    assert json.loads(page.locator(".card .value").inner_text()) == expected
 
 
 def test_a_call_that_needs_approval_is_refused(page, stack):

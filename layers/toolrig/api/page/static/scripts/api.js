@@ -69,7 +69,8 @@ export function pause(milliseconds, signal) {
   const over = new AbortController();
   return new Promise((resolve) => {
     const timer = Number.isFinite(milliseconds) && setTimeout(() => over.abort(), milliseconds);
-    const listen = (target, type) => target?.addEventListener(type, () => over.abort(), { signal: over.signal });
+    const listen = (target, type) =>
+      target?.addEventListener(type, () => over.abort(), { signal: over.signal });
     over.signal.addEventListener("abort", () => resolve(clearTimeout(timer)));
     listen(window, "online");
     listen(window, "focus");

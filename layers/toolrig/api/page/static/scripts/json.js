@@ -16,7 +16,8 @@ export function parseJson(text) {
 export function parseTypedJson(text) {
   if (JSON.rawJSON) return parseJson(text);
   return JSON.parse(text, (_key, value) => {
-    if (isRounded(value)) throw new RangeError("This browser cannot send such a large number exactly. Update it.");
+    if (isRounded(value))
+      throw new RangeError("This browser cannot send such a large number exactly. Update it.");
     return value;
   });
 }

@@ -11,7 +11,9 @@ export const currentKey = () => thisTab.get("key") || thisDevice.get("key");
 export function askForKey() {
   if (!asking) {
     asking = Promise.withResolvers();
-    byId("key-error").textContent = currentKey() ? "That key was refused. It may be mistyped, revoked or expired." : "";
+    byId("key-error").textContent = currentKey()
+      ? "That key was refused. It may be mistyped, revoked or expired."
+      : "";
     keep(null);
     dialog.showModal();
   }

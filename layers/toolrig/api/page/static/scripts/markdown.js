@@ -9,7 +9,17 @@ const LONGEST_MARKDOWN = 50_000;
 // A model that is stuck can write these, and they take the lexer quadratic time.
 const RUNAWAY = / {500}|(?:[>*+-] ){100}/;
 const LINK_PROTOCOLS = ["https:", "http:", "mailto:"];
-const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", mdash: "—", ndash: "–", deg: "°" };
+const ENTITIES = {
+  amp: "&",
+  lt: "<",
+  gt: ">",
+  quot: '"',
+  apos: "'",
+  nbsp: "\u00a0",
+  mdash: "—",
+  ndash: "–",
+  deg: "°",
+};
 
 // In these overrides `undefined` means "no such token here", and `false` leaves it to marked.
 const parser = new Marked({
@@ -47,7 +57,8 @@ export function markdown(text) {
 
 const render = (tokens) => tokens.map((token) => (NODES[token.type] ?? (() => token.raw))(token));
 const wrap = (tag) => (token) => el(tag, {}, render(token.tokens));
-const decode = (text) => text.replace(/&(\w+);/g, (raw, name) => (Object.hasOwn(ENTITIES, name) ? ENTITIES[name] : raw));
+const decode = (text) =>
+  text.replace(/&(\w+);/g, (raw, name) => (Object.hasOwn(ENTITIES, name) ? ENTITIES[name] : raw));
 
 const NODES = {
   blockquote: wrap("blockquote"),
@@ -57,7 +68,12 @@ const NODES = {
     el(
       "div.code",
       {},
-      el("div.code-head", {}, el("span", {}, token.lang?.split(/\s/)[0]), copyButton("Copy code", token.text)),
+      el(
+        "div.code-head",
+        {},
+        el("span", {}, token.lang?.split(/\s/)[0]),
+        copyButton("Copy code", token.text),
+      ),
       el("pre", { tabindex: 0 }, el("code", {}, token.text)),
     ),
   codespan: (token) => el("code", {}, token.text),
@@ -93,7 +109,15 @@ function link(token, label) {
 
 function table(token) {
   const row = (cells, tag) =>
-    el("tr", {}, cells.map((cell) => el(`${tag}.align-${cell.align ?? "start"}`, {}, render(cell.tokens))));
-  const body = el("tbody", {}, token.rows.map((cells) => row(cells, "td")));
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(`${tag}.align-${cell.align ?? "start"}`, {}, render(cell.tokens))),
+    );
+  const body = el(
+    "tbody",
+    {},
+    token.rows.map((cells) => row(cells, "td")),
+  );
   return el("div.table", { tabindex: 0 }, el("table", {}, el("thead", {}, row(token.header, "th")), body));
 }

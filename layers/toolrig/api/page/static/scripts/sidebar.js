@@ -13,19 +13,40 @@ const rows = new Map();
 let cursor = null;
 let doomed = null;
 
+/** Loads the next page of older conversations, or the first. */
 export async function loadConversations() {
-  const query = new URLSearchParams({ limit: PAGE_SIZE, ...(cursor && { cursor }) });
+  const page = await fetchPage(cursor);
+  if (!page) return;
+  list.append(...page.added);
+  if (document.activeElement === byId("older")) page.added[0]?.querySelector("a").focus();
+  cursor = page.cursor;
+  byId("older").hidden = !cursor;
+  showChange();
+}
+
+async function addThoseBegunElsewhere() {
+  const page = document.hidden ? null : await fetchPage(null);
+  if (!page) return;
+  list.prepend(...page.added);
+  showChange();
+}
+
+async function fetchPage(from) {
+  const query = new URLSearchParams({ limit: PAGE_SIZE, ...(from && { cursor: from }) });
   try {
     const page = await persist("GET", `conversations?${query}`);
     const added = page.conversations.filter(({ conversation_id }) => !rows.has(conversation_id)).map(row);
-    list.append(...added);
-    if (document.activeElement === byId("older")) added[0]?.querySelector("a").focus();
-    cursor = page.cursor;
-    byId("older").hidden = !cursor;
-    showChange();
+    return { added, cursor: page.cursor };
   } catch (error) {
     note.textContent = error.message;
+    return null;
   }
+}
+
+/** Its id stays known, so a list that lags behind cannot bring it back. */
+export function removeConversation(id) {
+  rows.get(id)?.remove();
+  showChange();
 }
 
 /** The server's list lags behind a new conversation, so the page adds its own. */
@@ -44,7 +65,7 @@ export function markCurrent() {
 export const closeMenu = () => setMenu(false);
 
 function showChange() {
-  note.textContent = rows.size || cursor ? "" : "None yet.";
+  note.textContent = list.children.length || cursor ? "" : "None yet.";
   markCurrent();
 }
 
@@ -76,9 +97,7 @@ async function deleteConversation() {
     }
   }
   dialog.close();
-  rows.get(id)?.remove();
-  rows.delete(id);
-  showChange();
+  removeConversation(id);
   announce("Conversation deleted.");
   byId("nav-new").focus();
   if (location.hash === route`#/c/${id}`) location.replace("#/");
@@ -92,6 +111,7 @@ function setMenu(open) {
   byId(open ? "close-menu" : "open-menu").focus();
 }
 
+document.addEventListener("visibilitychange", addThoseBegunElsewhere);
 byId("older").addEventListener("click", loadConversations);
 byId("delete-confirm").addEventListener("click", deleteConversation);
 byId("delete-keep").addEventListener("click", () => dialog.close());

@@ -3,7 +3,6 @@
 import { announce, button, el, fill } from "./dom.js";
 import { count, head, reveal } from "./format.js";
 import { icon } from "./icons.js";
-import { isObject } from "./json.js";
 
 const PREVIEW_CHARACTERS = 1200;
 const PREVIEW_LINES = 12;
@@ -12,7 +11,10 @@ export function copyButton(label, text) {
   const control = el("button.icon-button.copy", { type: "button", "aria-label": label, title: label });
   control.hidden = !navigator.clipboard;
   control.addEventListener("click", async () => {
-    const copied = await navigator.clipboard.writeText(text).then(() => true, () => false);
+    const copied = await navigator.clipboard.writeText(text).then(
+      () => true,
+      () => false,
+    );
     announce(copied ? "Copied." : "The browser did not allow copying.");
     fill(control, icon(copied ? "check" : "cross"));
     setTimeout(() => fill(control, icon("copy")), 1500);
@@ -24,7 +26,8 @@ export function copyButton(label, text) {
 export function textBlock(text, { whole = false, kind = "text" } = {}) {
   const start = head(text, PREVIEW_CHARACTERS).split("\n", PREVIEW_LINES).join("\n");
   const block = el(`pre.value.${kind}`, { dir: kind === "prose" && "auto" });
-  if (whole || !text.slice(start.length).trim()) return fill(block, reveal(text));
+  const short = text.length <= 2 * PREVIEW_CHARACTERS && text.split("\n").length <= 2 * PREVIEW_LINES;
+  if (whole || short) return fill(block, reveal(text));
 
   let open = true;
   const toggle = button("link-button", () => {
@@ -40,8 +43,6 @@ export function textBlock(text, { whole = false, kind = "text" } = {}) {
 }
 
 export function argumentList(values, { whole = false } = {}) {
-  // A model can send arguments that are not an object, or not JSON at all.
-  if (!isObject(values)) return valueBlock(values ?? null, whole);
   const rows = Object.entries(values).map(([name, value]) =>
     el("div", {}, el("dt", {}, reveal(name)), el("dd", {}, valueBlock(value, whole))),
   );
@@ -51,12 +52,15 @@ export function argumentList(values, { whole = false } = {}) {
 export function valueBlock(value, whole = false) {
   if (typeof value === "string") return textBlock(value, { whole, kind: "string" });
   const line = JSON.stringify(value);
-  return textBlock(line.length <= 60 ? line : JSON.stringify(value, null, 2), { whole, kind: "literal" });
+  if (line.length <= 60) return textBlock(line, { kind: "literal" });
+  return textBlock(JSON.stringify(value, null, 2), { whole });
 }
 
 /** One of the server's messages, which put commands between backticks. */
 export const withCommands = (text) =>
-  reveal(text).split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? el("code", {}, part) : part));
+  reveal(text)
+    .split(/`([^`\n]+)`/)
+    .map((part, index) => (index % 2 ? el("code", {}, part) : part));
 
 /** A labelled row of a card. */
 export function cardRow(label, content, copyText) {

@@ -25,7 +25,8 @@ const WHY_HELD = {
   outcome_unknown: "An earlier call to this tool may already have taken effect. Approving could do it twice.",
 };
 
-export const stateOfResult = ({ ok, error_type }) => (ok ? "done" : (ERROR_STATES.get(error_type) ?? "failed"));
+export const stateOfResult = ({ ok, error_type }) =>
+  ok ? "done" : (ERROR_STATES.get(error_type) ?? "failed");
 
 export class CallCard {
   #head = el("summary.card-head");
@@ -64,7 +65,10 @@ export class CallCard {
   result(result) {
     const state = this.state === "denied" ? "denied" : stateOfResult(result);
     if (this.state === "held") fill(this.#decision);
-    this.#showState(state, this.#sent && state !== "denied" && state !== "skipped" ? result.duration_ms : null);
+    this.#showState(
+      state,
+      this.#sent && state !== "denied" && state !== "skipped" ? result.duration_ms : null,
+    );
     if (state === "denied") return;
     const text = textBlock(result.text, { kind: result.ok ? "text" : "prose" });
     if (state === "unknown") return void fill(this.#result, el("div.card-note", {}, text));
@@ -82,17 +86,26 @@ export class CallCard {
     fill(
       this.#head,
       icon(picture),
-      el("span.card-title", {}, this.call.name),
-      el("span.card-preview.when-closed", {}, reveal(shorten(JSON.stringify(this.call.arguments ?? {}), 120))),
-      el(state === "done" ? "span.visually-hidden" : "span.card-state", {}, label),
-      milliseconds != null && el("span.card-time", {}, duration(milliseconds)),
+      el(
+        "span.card-facts",
+        {},
+        el("span.card-title", {}, this.call.name),
+        el("span.card-preview.when-closed", {}, reveal(shorten(JSON.stringify(this.call.arguments), 120))),
+        el(state === "done" ? "span.visually-hidden" : "span.card-state", {}, label),
+        milliseconds != null && el("span.card-time", {}, duration(milliseconds)),
+      ),
       icon("chevron"),
     );
   }
 
   #approvalForm(why) {
     const label = "Reason, if you deny";
-    const reason = el("input", { type: "text", "aria-label": label, placeholder: label, autocomplete: "off" });
+    const reason = el("input", {
+      type: "text",
+      "aria-label": label,
+      placeholder: label,
+      autocomplete: "off",
+    });
     const problem = el("p.field-error", { role: "alert" });
     const send = async (approved) => {
       if (form.ariaBusy === "true") return;

@@ -15,7 +15,11 @@ const STATES = {
   sending: { placeholder: "Write your next message", hint: "Sending…" },
   running: { placeholder: "Write your next message", hint: "You can send once this run ends", cancels: true },
   needs_input: { placeholder: "Write your answer", hint: KEYS, open: true, cancels: true },
-  needs_approval: { placeholder: "Write your next message", hint: "Approve or deny the call first", cancels: true },
+  needs_approval: {
+    placeholder: "Write your next message",
+    hint: "Approve or deny the call first",
+    cancels: true,
+  },
 };
 
 let state = STATES.idle;
@@ -77,9 +81,10 @@ export function showComposer(status, cancelling) {
   cancel.lastElementChild.textContent = cancelling ? "Cancelling…" : "Cancel run";
 }
 
-/** Not on a touch screen, where it would raise the keyboard over the conversation. */
+/** On a touch screen that would raise the keyboard over the conversation, which gets the focus instead. */
 export function focusComposer() {
   if (!matchMedia("(pointer: coarse)").matches) input.focus();
+  else if (document.activeElement !== input) byId("scroller").focus({ focusVisible: false });
 }
 
 function keepDraft(conversationId, text) {

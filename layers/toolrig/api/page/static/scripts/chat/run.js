@@ -15,7 +15,8 @@ const LONGEST_ANNOUNCEMENT = 1000;
 
 const speaker = (name) => el("span.visually-hidden", {}, `${name}: `);
 
-export const userMessage = (text) => el("div.from-user", {}, speaker("You"), textBlock(text, { kind: "prose" }));
+export const userMessage = (text) =>
+  el("div.from-user", {}, speaker("You"), textBlock(text, { kind: "prose" }));
 
 export class RunView {
   #items = el("div.run-items");
@@ -24,7 +25,7 @@ export class RunView {
   #foot = el("div.run-foot", { hidden: true });
   #summary = el("span.hint");
   #steps = el("div");
-  #timeline = el("details.timeline", { ontoggle: () => this.#drawTimeline() });
+  #timeline = el("details.timeline");
   #events = [];
   #calls = new Map();
   #unfinished = new Set();
@@ -37,8 +38,19 @@ export class RunView {
 
   constructor(decide) {
     this.decide = decide;
+    this.#timeline.addEventListener("toggle", () => {
+      this.#drawTimeline();
+      this.#timeline.scrollIntoView({ block: "nearest" });
+    });
     fill(this.#timeline, el("summary", {}, icon("chevron"), "Timeline", this.#summary), this.#steps);
-    this.element = el("div.run", {}, this.#items, this.#draft, this.#working, fill(this.#foot, this.#timeline));
+    this.element = el(
+      "div.run",
+      {},
+      this.#items,
+      this.#draft,
+      this.#working,
+      fill(this.#foot, this.#timeline),
+    );
   }
 
   /** Shows an event, and gives what a screen reader should hear about it, if anything. */
@@ -81,7 +93,11 @@ export class RunView {
     this.#draftText = text;
     this.#draft.hidden = !text.trim();
 
-    const doing = this.cancelling ? "Stopping at the next step…" : thinking && this.#draft.hidden ? "Working…" : "";
+    const doing = this.cancelling
+      ? "Stopping at the next step…"
+      : thinking && this.#draft.hidden
+        ? "Working…"
+        : "";
     if (doing !== this.#working.textContent) fill(this.#working, icon("spinner"), doing);
     this.#working.hidden = !doing;
 
@@ -108,7 +124,10 @@ export class RunView {
   #ask(call) {
     const content = markdown(call.arguments.message);
     // It goes last, below the calls beside it, where its answer will follow.
-    fill(call.slot, el("div.question.open", {}, el("p.question-label", {}, icon("question"), "Question"), content));
+    fill(
+      call.slot,
+      el("div.question.open", {}, el("p.question-label", {}, icon("question"), "Question"), content),
+    );
     this.#items.append(call.slot);
     return `The agent asks: ${shorten(content.innerText, LONGEST_ANNOUNCEMENT)}`;
   }

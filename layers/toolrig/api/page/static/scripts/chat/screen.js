@@ -4,10 +4,17 @@ import { persist, route } from "../api.js";
 import { announce, byId, el, fill } from "../dom.js";
 import { shorten } from "../format.js";
 import { showTitle } from "../heading.js";
-import { addConversation } from "../sidebar.js";
+import { addConversation, removeConversation } from "../sidebar.js";
 import { withCommands } from "../values.js";
 import { chooseAgent, chosenAgent } from "./agents.js";
-import { focusComposer, moveDraft, openDraft, restoreDraft, showComposer, startComposer } from "./composer.js";
+import {
+  focusComposer,
+  moveDraft,
+  openDraft,
+  restoreDraft,
+  showComposer,
+  startComposer,
+} from "./composer.js";
 import { Feed } from "./feed.js";
 import { deliver, takeInterrupted } from "./outbox.js";
 import { RunView, userMessage } from "./run.js";
@@ -82,7 +89,11 @@ class Conversation {
   }
 
   #decide = (callId, approved, reason) =>
-    this.#post(route`conversations/${this.id}/approvals/${callId}`, { approved, reason: reason || undefined, wait: 0 });
+    this.#post(route`conversations/${this.id}/approvals/${callId}`, {
+      approved,
+      reason: reason || undefined,
+      wait: 0,
+    });
 
   async #post(path, body) {
     problem.textContent = "";
@@ -109,6 +120,7 @@ class Conversation {
     } catch (error) {
       if (error.type === "unknown_conversation") {
         history.replaceState(null, "", "#/");
+        removeConversation(this.id);
         showChat(null, this.signal);
       }
       current.#report(error.message);
@@ -130,7 +142,8 @@ class Conversation {
         this.#title ??= shorten(event.text, 120);
         chooseAgent(event.agent);
       }
-      if (live && ["message", "answer"].includes(event.type) && event.text === this.#sending?.text) this.#endSending();
+      if (live && ["message", "answer"].includes(event.type) && event.text === this.#sending?.text)
+        this.#endSending();
     }
     for (const run of touched) run?.settle(run === this.#runs.get(draft?.run_id) ? draft.text : "");
     if (!more) {
@@ -173,6 +186,9 @@ class Conversation {
     const cancelling = [...this.#runs.values()].some((run) => run.cancelling);
     byId("welcome").hidden = Boolean(this.id || this.#sending);
     showComposer(this.#sending ? "sending" : this.status, cancelling);
-    showTitle(this.#title ?? (this.status === "loading" ? "Conversation" : "New conversation"), this.status.startsWith("needs_"));
+    showTitle(
+      this.#title ?? (this.status === "loading" ? "Conversation" : "New conversation"),
+      this.status.startsWith("needs_"),
+    );
   }
 }

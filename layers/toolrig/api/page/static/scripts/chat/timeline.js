@@ -13,7 +13,9 @@ export function runSummary(events, toolCalls) {
   const replies = events.filter(({ type }) => type === "reply");
   const tokens = sum(replies.map((reply) => (reply.input_tokens ?? 0) + (reply.output_tokens ?? 0)));
   const worked = duration(1000 * workedSeconds(events));
-  return [worked, toolCalls && count(toolCalls, "tool call"), tokens && count(tokens, "token")].filter(Boolean).join(" · ");
+  return [worked, toolCalls && count(toolCalls, "tool call"), tokens && count(tokens, "token")]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 export function timeline(events) {
@@ -48,12 +50,14 @@ function steps(events) {
     const { type, at, call_id } = event;
     const began = at - (event.duration_ms ?? 0) / 1000;
     if (type === "call") names.set(call_id, event.name);
-    else if (type === "reply") found.push({ label: "Model", detail: event.model, kind: "model", start: began, end: at });
+    else if (type === "reply")
+      found.push({ label: "Model", detail: event.model, kind: "model", start: began, end: at });
     else if (type === "dispatch") begin(event, names.get(call_id), "running");
     else if (type === "question") begin(event, "Waiting for an answer", "person");
     else if (type === "hold") begin(event, "Waiting for approval", "person");
     else if (type === "answer" || type === "decision") close(event);
-    else if (type === "result") close(event, open.get(call_id)?.kind === "running" && finished(event, open.get(call_id)));
+    else if (type === "result")
+      close(event, open.get(call_id)?.kind === "running" && finished(event, open.get(call_id)));
     else if (event.takeover) found.push({ label: "Taken over", kind: "moment", start: at, end: at });
     else if (type in MOMENTS) found.push({ label: MOMENTS[type], kind: "moment", start: at, end: at });
   }
@@ -71,7 +75,9 @@ function finished(result, { start }) {
 }
 
 const pauses = (events) =>
-  events.flatMap((event, index) => (event.type === "pause" && events[index + 1] ? [[event.at, events[index + 1].at]] : []));
+  events.flatMap((event, index) =>
+    event.type === "pause" && events[index + 1] ? [[event.at, events[index + 1].at]] : [],
+  );
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 

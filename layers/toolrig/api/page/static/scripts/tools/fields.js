@@ -45,7 +45,12 @@ function single(schema, kind, place) {
   control.ariaRequired = place.required;
   control.setAttribute("aria-describedby", `${id}-help ${id}-error`);
   control.addEventListener("input", () => report(""));
-  const head = el("div.field-head", {}, el("label.field-name", { for: id }, place.name), caption(schema, place));
+  const head = el(
+    "div.field-head",
+    {},
+    el("label.field-name", { for: id }, place.name),
+    caption(schema, place),
+  );
   return {
     element: el("div.field", {}, head, el("p.hint", { id: `${id}-help` }, helpText(schema)), control, error),
     read(problems) {
@@ -67,7 +72,13 @@ function group(schema, kind, place) {
   const build = () => BODIES[kind](schema, inner);
   const open = kind === "list" || (place.required && place.depth < DEEPEST_OPEN_GROUP);
   const body = open ? build() : onRequest(place.name, build);
-  const legend = el("legend.field-head", {}, el("span.field-name", {}, place.name), " ", caption(schema, place));
+  const legend = el(
+    "legend.field-head",
+    {},
+    el("span.field-name", {}, place.name),
+    " ",
+    caption(schema, place),
+  );
   return {
     element: el("fieldset.field", {}, legend, el("p.hint", {}, helpText(schema)), body.element),
     read: body.read,
@@ -84,7 +95,10 @@ function onRequest(name, build) {
     fill(toggle, label());
     focusFirst(holder);
   });
-  return { element: el("div.stack", {}, holder, fill(toggle, label())), read: (problems) => body?.read(problems) };
+  return {
+    element: el("div.stack", {}, holder, fill(toggle, label())),
+    read: (problems) => body?.read(problems),
+  };
 }
 
 function objectBody(schema, place) {
@@ -94,7 +108,11 @@ function objectBody(schema, place) {
     field(property, { ...place, name, required: required.includes(name) }),
   ]);
   return {
-    element: el("div.fields", {}, fields.map(([, made]) => made.element)),
+    element: el(
+      "div.fields",
+      {},
+      fields.map(([, made]) => made.element),
+    ),
     read(problems) {
       const entries = fields.map(([name, made]) => [name, made.read(problems)]);
       return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
@@ -107,7 +125,11 @@ function tupleBody(schema, place) {
     field(item, { ...place, name: `${place.name} ${index + 1}`, required: true }),
   );
   return {
-    element: el("div.fields", {}, fields.map((made) => made.element)),
+    element: el(
+      "div.fields",
+      {},
+      fields.map((made) => made.element),
+    ),
     read: (problems) => fields.map((made) => made.read(problems)),
   };
 }
@@ -119,11 +141,15 @@ function listBody(schema, place) {
   const addItem = () => {
     const name = `${place.name} ${++added}`;
     const item = field(schema.items, { ...place, name, required: true });
-    const remove = button("icon-button", () => {
-      items.delete(item);
-      row.remove();
-      add.focus();
-    }, icon("trash"));
+    const remove = button(
+      "icon-button",
+      () => {
+        items.delete(item);
+        row.remove();
+        add.focus();
+      },
+      icon("trash"),
+    );
     remove.title = remove.ariaLabel = `Remove ${name}`;
     const row = el("div.list-item", {}, item.element, remove);
     items.add(item);
@@ -132,7 +158,8 @@ function listBody(schema, place) {
   const add = button("button.small", addItem, icon("plus"), `Add to ${place.name}`);
   return {
     element: el("div.stack", {}, rows, add),
-    read: (problems) => (items.size || place.required ? [...items].map((item) => item.read(problems)) : undefined),
+    read: (problems) =>
+      items.size || place.required ? [...items].map((item) => item.read(problems)) : undefined,
   };
 }
 

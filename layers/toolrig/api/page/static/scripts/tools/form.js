@@ -4,6 +4,7 @@ import { request, route } from "../api.js";
 import { announce, button, el, fill } from "../dom.js";
 import { duration, shorten } from "../format.js";
 import { icon } from "../icons.js";
+import { parseJson } from "../json.js";
 import { cardRow, textBlock, valueBlock } from "../values.js";
 import { argumentFields, field } from "./fields.js";
 
@@ -14,15 +15,21 @@ export function toolForm(tool) {
   const outcome = el("div.outcome");
   let active = fields;
 
-  if (!fields.element.children.length) fields.element.append(el("p.hint", {}, "This tool names no arguments."));
+  if (!fields.element.children.length)
+    fields.element.append(el("p.hint", {}, "This tool names no arguments."));
   raw.element.hidden = true;
-  const mode = button("button.quiet", () => {
-    if (active === fields) raw.element.querySelector("textarea").value = JSON.stringify(fields.read([]), null, 2);
-    active = active === fields ? raw : fields;
-    fields.element.hidden = active !== fields;
-    raw.element.hidden = active !== raw;
-    fill(mode, active === raw ? "Back to the form" : "Edit as JSON");
-  }, "Edit as JSON");
+  const mode = button(
+    "button.quiet",
+    () => {
+      if (active === fields)
+        raw.element.querySelector("textarea").value = JSON.stringify(fields.read([]), null, 2);
+      active = active === fields ? raw : fields;
+      fields.element.hidden = active !== fields;
+      raw.element.hidden = active !== raw;
+      fill(mode, active === raw ? "Back to the form" : "Edit as JSON");
+    },
+    "Edit as JSON",
+  );
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -66,14 +73,19 @@ async function call(name, values) {
     return await request("POST", route`tools/${name}`, { body: values });
   } catch (error) {
     const unsure = error.status === 0 || (error.status >= 500 && error.type === "http_error");
-    const message = "No answer came back, so the tool may or may not have run. Check before running it again.";
+    const message =
+      "No answer came back, so the tool may or may not have run. Check before running it again.";
     return { ok: false, error: unsure ? { type: "outcome_unknown", message } : error };
   }
 }
 
 function resultCard(result, milliseconds) {
   const state = result.ok ? "done" : result.error.type === "outcome_unknown" ? "unknown" : "failed";
-  const [picture, label] = { done: ["check", "Done"], unknown: ["warning", "Outcome unknown"], failed: ["cross", "Failed"] }[state];
+  const [picture, label] = {
+    done: ["check", "Done"],
+    unknown: ["warning", "Outcome unknown"],
+    failed: ["cross", "Failed"],
+  }[state];
   const head = el(
     "div.card-head",
     {},
@@ -82,14 +94,25 @@ function resultCard(result, milliseconds) {
     el("span.card-preview", {}, result.error?.type),
     el("span.card-time", {}, duration(milliseconds)),
   );
-  if (!result.ok) return el("div.card", { "data-state": state }, head, cardRow("Error", textBlock(result.error.message)));
+  if (!result.ok)
+    return el("div.card", { "data-state": state }, head, cardRow("Error", textBlock(result.error.message)));
   const data = JSON.stringify(result.data ?? null);
-  const addsNothing = result.data == null || result.data === result.text || data === result.text;
+  // Unless a tool renders its own result, the text is only the data written as JSON.
+  const plain = result.data == null || result.data === result.text;
+  const same = !plain && isJsonOf(result.text, data);
   return el(
     "div.card",
     { "data-state": state },
     head,
-    cardRow("Result", textBlock(result.text), result.text),
-    addsNothing ? null : cardRow("Data", valueBlock(result.data), data),
+    cardRow("Result", same ? valueBlock(result.data) : textBlock(result.text), result.text),
+    !plain && !same && cardRow("Data", valueBlock(result.data), data),
   );
+}
+
+function isJsonOf(text, data) {
+  try {
+    return JSON.stringify(parseJson(text)) === data;
+  } catch {
+    return false;
+  }
 }

@@ -5,7 +5,12 @@ import { el } from "../dom.js";
 import { parseTypedJson } from "../json.js";
 import { asText } from "./schema.js";
 
-const FORMAT_EXAMPLES = { date: "2030-01-31", "date-time": "2030-01-31T09:00:00Z", time: "09:00:00", duration: "PT1H" };
+const FORMAT_EXAMPLES = {
+  date: "2030-01-31",
+  "date-time": "2030-01-31T09:00:00Z",
+  time: "09:00:00",
+  duration: "PT1H",
+};
 
 const hasDefault = (schema) => schema.default != null && schema.default !== "";
 const placeholder = (schema) =>
@@ -22,7 +27,10 @@ function number(schema) {
   const whole = schema.type === "integer";
   const read = () => {
     // NFKC turns the full-width digits that an IME gives into ASCII.
-    const typed = control.value.normalize("NFKC").replace(/^\s*[−ー]/, "-").trim();
+    const typed = control.value
+      .normalize("NFKC")
+      .replace(/^\s*[−ー]/, "-")
+      .trim();
     if (!typed) return undefined;
     const parts = /^(?:\+|(-))?(?=\.?\d)0*(\d*)(?:\.(\d*))?(e[+-]?\d+)?$/i.exec(typed);
     const [, sign = "", digits, fraction, exponent = ""] = parts ?? [];
@@ -44,7 +52,11 @@ function choice(schema, required, values = schema.enum ?? [schema.const]) {
 
 function json(schema) {
   const example = schema.type === "object" ? '{"key": "value"}' : null;
-  const control = el("textarea.json", { rows: 2, spellcheck: "false", placeholder: placeholder(schema) ?? example });
+  const control = el("textarea.json", {
+    rows: 2,
+    spellcheck: "false",
+    placeholder: placeholder(schema) ?? example,
+  });
   const read = () => {
     try {
       return control.value.trim() ? parseTypedJson(control.value.trim()) : undefined;

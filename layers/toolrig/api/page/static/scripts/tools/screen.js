@@ -48,7 +48,10 @@ function showList() {
       el("span.tool-name", {}, tool.name),
       el("span.hint", {}, tool.description),
     );
-  fill(byId("tool-list"), found.map((tool) => el("li", {}, item(tool))));
+  fill(
+    byId("tool-list"),
+    found.map((tool) => el("li", {}, item(tool))),
+  );
 }
 
 function showDetail() {
@@ -56,7 +59,10 @@ function showDetail() {
   if (!tool) {
     const [heading, text] = chosen
       ? ["No such tool", `${chosen} is not in the registry, or this key may not use it.`]
-      : ["Try a tool by hand", "Choose a tool to fill in its arguments and see what the model would get back."];
+      : [
+          "Try a tool by hand",
+          "Choose a tool to fill in its arguments and see what the model would get back.",
+        ];
     fill(detail, el("div.welcome", {}, el("h2", {}, heading), el("p", {}, text)));
     return;
   }
