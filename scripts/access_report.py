@@ -20,11 +20,11 @@ LARGE = 500_000  # Beyond a DynamoDB item, so it goes to S3.
 
 def converse(stack, ledger):
     """Returns the conversation's path."""
-    first = {"message": "x" * 50_000}
+    conversation = {"conversation_id": chat(stack, "hello").json()["conversation_id"]}
+    path = f"/conversations/{conversation['conversation_id']}"
+    large = {"message": "語" * 90_000, **conversation}
     for _ in range(2):
-        run = stack.http.post("/chat", json=first, headers={"Idempotency-Key": "once"}).json()
-    conversation = {"conversation_id": run["conversation_id"]}
-    path = f"/conversations/{run['conversation_id']}"
+        stack.http.post("/chat", json=large, headers={"Idempotency-Key": "once"}).raise_for_status()
     steps = [
         ("append", {"path": ledger, "line": "once"}),
         ("repeat", {"text": "y", "times": LARGE}),
@@ -43,6 +43,12 @@ def converse(stack, ledger):
     )
     stack.http.post(f"{path}/approvals/{paused['pending'][0]['call_id']}", json={"approved": True})
     finished(stack, paused)
+
+    waiting = plan(("append", {"path": ledger, "line": "slow", "then": "wait"}))
+    running = chat(stack, waiting, stream=True, wait=0, **conversation).json()
+    stack.http.get(f"{path}/events?draft=0").raise_for_status()
+    Path(f"{ledger}.go").touch()
+    finished(stack, running)
     for route in ("/conversations", path, f"{path}/events", "/tools"):
         stack.http.get(route).raise_for_status()
     return path

@@ -7,12 +7,21 @@ import socket
 import subprocess
 import zipfile
 
+import click
 import httpx
 import psutil
 import pytest
 
 from tests.support.plain_project import notes, plain_project
-from tests.support.stack import TOOLRIG, dev_process, eventually, has_ended, make_project, write_tool
+from tests.support.stack import (
+    NO_MODEL_URL,
+    TOOLRIG,
+    dev_process,
+    eventually,
+    has_ended,
+    make_project,
+    write_tool,
+)
 from toolrig_cli.project import sync
 from toolrig_cli.stack import StackError
 from toolrig_cli.target import connect
@@ -25,6 +34,16 @@ def greet(name: str) -> str:
     """%s"""
     print("\\x1b[31m" + name)
     return "%s " + name.encode("ascii").decode()
+'''
+
+ANSWER = '''
+import deep_thought
+from toolrig import tool
+
+@tool(repeatable=True)
+def answer() -> int:
+    """Answers."""
+    return deep_thought.ANSWER
 '''
 
 
@@ -100,8 +119,8 @@ def test_a_new_tool_with_a_requirement_is_callable_after_sync(dev, project):
         )
         files.writestr("deep_thought-1.dist-info/RECORD", "")
     (folder / "requirements.txt").write_text(f"{wheel}\n")
-    source = 'import deep_thought\nfrom toolrig import tool\n@tool(repeatable=True)\ndef answer() -> int:\n    """Answers."""\n'
-    write_tool(project, "answer", source + "    return deep_thought.ANSWER\n")
+    write_tool(project, "answer", ANSWER)
+    eventually(lambda: "answer/tool.py is not in template.yaml" in dev.output())
     sync(project)
     eventually(lambda: "answer" in descriptions(dev))
     assert dev.http.post("/tools/answer", json={}).json()["data"] == 42
@@ -142,7 +161,7 @@ def test_a_command_attaches_unless_it_asks_for_another_model(dev, project):
     with connect(project=project.root, needs_model=True) as target:
         assert (target.url.replace("127.0.0.1", "localhost"), target.is_lasting) == (dev.url, True)
     other = connect(project=project.root, model="chat:other", needs_model=True)
-    with pytest.raises(Exception, match="with the model chat:scripted"), other:
+    with pytest.raises(click.ClickException, match="with the model chat:scripted"), other:
         pass
 
 
@@ -173,9 +192,27 @@ def test_a_bad_model_is_refused_before_anything_runs(tmp_path):
         pass
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name
-)
+def test_dev_serves_on_when_nobody_reads_its_output_and_ends_on_sigterm(tmp_path):
+    project = plain_project(tmp_path)
+    model = ["--model", "chat:m", "--base-url", NO_MODEL_URL]
+    with subprocess.Popen(
+        [*TOOLRIG, "dev", "--project", project.root, "--port", "0", *model], stdout=subprocess.PIPE
+    ) as dev:
+        try:
+            assert b"Ready" in dev.stdout.readline()
+            with connect(project=project.root) as target:
+                event = json.dumps({"code": "print(('x' * 1000 + '\\n') * 1000)"})
+                assert "FunctionError" not in target.client("lambda").invoke(
+                    FunctionName="Eval", Payload=event
+                )
+            children = psutil.Process(dev.pid).children()
+        finally:
+            dev.terminate()
+        assert dev.wait(30) == 128 + signal.SIGTERM
+    assert all(has_ended(child.pid) for child in children)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_no_process_outlives_dev_even_one_that_never_yields(tmp_path, number):
     project = plain_project(tmp_path)
     with dev_process(project) as dev:
