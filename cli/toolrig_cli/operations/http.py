@@ -1,6 +1,7 @@
 """The HTTP API that a command talks to, as a caller and not as the operator."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from toolrig.client import Client, ClientError
+from toolrig_cli.target import connect, data_dir_path, running_url
 
 KEY_VARIABLE = "TOOLRIG_API_KEY"
 
@@ -15,7 +17,7 @@ KEY_VARIABLE = "TOOLRIG_API_KEY"
 @contextmanager
 def api_client(url: str | None, where: dict[str, Any], *, needs_model: bool = False) -> Iterator[Client]:
     """The key is for --url and --stack. The project's own local stack would not know a deployment's key."""
-    stack = where["stack"]
+    stack, local = where["stack"], (where["project"], where["data_dir"])
     if url is not None and stack:
         raise click.UsageError("Give either --url or --stack.")
     key = os.environ.get(KEY_VARIABLE) if stack or url is not None else None
@@ -23,14 +25,18 @@ def api_client(url: str | None, where: dict[str, Any], *, needs_model: bool = Fa
         raise click.ClickException(
             f"Set {KEY_VARIABLE} to a key of that stack. To make one: toolrig keys create OWNER --stack {stack}"
         )
+    is_own_stack = url is None
     with ExitStack() as opened:
         if url is None:
-            from toolrig_cli.target import connect
-
+            if not stack and sys.stderr.isatty() and not running_url(data_dir_path(*local)):
+                click.secho("Starting the local stack.", dim=True, err=True)
             url = opened.enter_context(connect(**where, needs_model=needs_model)).url
         try:
             yield opened.enter_context(Client(url, key))
         except ClientError as error:
+            if is_own_stack and (error.status or 0) >= 500:
+                doctor = f"toolrig doctor --stack {stack}" if stack else "toolrig doctor"
+                raise click.ClickException(f"{error.message} `{doctor}` looks for it.") from None
             if error.status != 401:
                 raise
             advice = f"Check {KEY_VARIABLE}." if key else f"Put the key in {KEY_VARIABLE}."
