@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,10 +12,13 @@ from toolrig.agent.caller import Caller, matches_any
 from toolrig.agent.conversations import Conversations
 from toolrig.agent.definition import DEFAULT_AGENT, AgentDefinition
 from toolrig.agent.entry import Entry
+from toolrig.agent.errors import Refusal
 from toolrig.agent.intake import ChatRequest
+from toolrig.agent.ledger import Ledger
 from toolrig.agent.model import Model, ModelError
 from toolrig.agent.runtime import Runtime
 from toolrig.agent.service import OrchestratorService
+from toolrig.agent.steps import give_up
 from toolrig.agent.views import PendingApproval, Run, view_events
 from toolrig.models.choose import build_model, model_for_keys
 from toolrig.models.configured import configured_model
@@ -45,13 +49,32 @@ class Agent(AgentDefinition):
         Without the callback that it needs, the run comes back paused.
         """
         conversations = self._conversations(on_question is not None, on_event)
-        run = conversations.send(_CALLER, ChatRequest(message, conversation_id), math.inf)
-        return _attend(conversations, run, on_question, on_approval)
+        with self._ending_if_interrupted(conversation_id):
+            run = conversations.send(_CALLER, ChatRequest(message, conversation_id), math.inf)
+            return _attend(conversations, run, on_question, on_approval)
 
     def decide(self, run: Run, call_id: str, *, approved: bool, reason: str | None = None) -> Run:
         """Approve or deny a call of a run that came back as `needs_approval`, and go on with it."""
         conversations = self._conversations(False, None)
-        return conversations.decide(_CALLER, run.conversation_id, call_id, approved, reason, math.inf)
+        with self._ending_if_interrupted(run.conversation_id):
+            return conversations.decide(_CALLER, run.conversation_id, call_id, approved, reason, math.inf)
+
+    @contextmanager
+    def _ending_if_interrupted(self, conversation_id: str | None) -> Iterator[None]:
+        """Here no watchdog takes over after Ctrl-C or a callback's error, and the conversation would stay busy."""
+        try:
+            yield
+        except Refusal:
+            raise
+        except BaseException as error:
+            ledger = Ledger(self._runtime.journal, self._runtime.clock, conversation_id or "")
+            ledger.catch_up()
+            if run := ledger.state.running:
+                ledger.stage(
+                    *give_up(run, "interrupted", f"The run was interrupted by {type(error).__name__}.")
+                )
+                ledger.commit(worker="caller")
+            raise
 
     def _conversations(self, may_ask: bool, on_event: Callable[[Json], None] | None) -> Conversations:
         runtime = self._runtime

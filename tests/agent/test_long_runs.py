@@ -132,7 +132,7 @@ def test_queued_messages_wait_their_turn_and_one_can_turn_out_to_be_an_answer():
 
     check_settled(world)
     assert [result.text for result in facts(world, f.Result)] == ["m1 is my answer", "did m2.0.0"]
-    assert [result["response"] for _, result in world.published] == ["done m0", "done m2"]
+    assert [result["response"] for _, result in world.published] == ["m0.0.0", "done m0", "done m2"]
 
 
 def test_an_old_key_is_still_recognised_and_refused_with_another_body():
@@ -175,7 +175,7 @@ def test_every_run_and_event_of_a_long_conversation_can_be_read_page_by_page():
     assert conversations.run(CALLER, only(world), runs[3].run_id) == runs[3]
 
 
-@pytest.mark.parametrize("plan", ["", "lookup", "lookup+refund lookup"])
+@pytest.mark.parametrize("plan", ["", "lookup", "lookup refund lookup"])
 def test_a_cold_step_in_a_long_conversation_reads_at_most_twice_that_of_a_short_one(plan):
     def entries_read_at(length):
         world, read = settled(plan), []
@@ -196,3 +196,46 @@ def test_a_cold_step_in_a_long_conversation_reads_at_most_twice_that_of_a_short_
         return len(read)
 
     assert 0 < entries_read_at(1000) <= 2 * entries_read_at(100)
+
+
+def test_a_lasting_fault_keeps_one_watchdog_and_the_run_goes_on_after_it():
+    world = World()
+    world.publish = lambda *result: 1 / 0
+    world.send("refund", queued=True)
+    for _ in range(10):
+        world.run_processes()
+        world.pass_time(60)
+        world.ring()
+    world.run_processes()
+    assert len(world.alarms) == 1
+
+    del world.publish
+    world.settle()
+    check_settled(world)
+
+
+@pytest.mark.parametrize("tool", ["refund", "foreign"])
+def test_a_throttled_call_does_not_start_after_a_cancel(tool):
+    world = World()
+
+    def throttled_then_cancelled(*args):
+        del world.invoke
+        world.intake.cancel(CALLER, only(world))
+        raise NotSent("Busy", transient=True)
+
+    world.invoke = throttled_then_cancelled
+    world.send(tool)
+    world.settle()
+
+    assert (world.effects, [result.error_type for result in facts(world, f.Result)]) == ([], ["not_run"])
+
+
+def test_a_waiting_message_keeps_the_agent_of_the_message_before_it():
+    world = World()
+    world.runtime.agents["support"] = world.runtime.agents["default"]
+    first = world.intake.send(CALLER, ChatRequest("m0", queued=True)).run
+    for agent in ("support", None):
+        world.intake.send(CALLER, ChatRequest("m1", first.conversation_id, agent, queued=True))
+
+    assert [message.agent for message in facts(world, f.Message)] == ["default", "support", "support"]
+    assert len(world.alarms) == 1

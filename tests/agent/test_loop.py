@@ -267,3 +267,17 @@ def test_an_agent_is_checked_when_it_is_made_or_first_run():
         Agent(max_iterations=0)
     with pytest.raises(ValueError, match="pass the tool itself"):
         Agent(tools=["get_weather"]).run("hi")
+
+
+def test_an_interrupted_run_does_not_leave_its_conversation_busy(scripted):
+    @tool
+    def slow() -> str:
+        """Is interrupted."""
+        raise KeyboardInterrupt
+
+    agent = scripted(["Hello.", Call("slow"), "Back."], [slow])
+    conversation_id = agent.run("hi").conversation_id
+    with pytest.raises(KeyboardInterrupt):
+        agent.run("go", conversation_id=conversation_id)
+
+    assert agent.run("again", conversation_id=conversation_id).response == "Back."

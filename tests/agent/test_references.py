@@ -3,6 +3,7 @@ import re
 import pytest
 
 from toolrig import Agent, tool
+from toolrig.agent.views import MAX_VIEW_BYTES, sent_size
 from toolrig.testing import ScriptedModel, call
 
 LARGE = "".join(f'{number} 東京 "\\\n' for number in range(70_000))
@@ -115,3 +116,10 @@ def test_a_doubtful_handle_is_an_error_and_not_a_guess(stored, script, told):
 
     assert stored[1] == []
     assert told in ended.tool_calls[-1].text
+
+
+def test_the_limit_on_expansion_holds_for_a_whole_reply_and_the_run_can_still_be_sent(stored):
+    paused, _ = run(stored, call("fetch"), [call("store", text="secret {{result:fetch}}")] * 5)
+
+    assert [len(pending.arguments["text"]) for pending in paused.pending] == [len(LARGE) + 7] * 3
+    assert sent_size(paused.within().to_json()) <= MAX_VIEW_BYTES < sent_size(paused.to_json())

@@ -1,13 +1,15 @@
 """Gets one call to its tool and a result back, without ever causing its effect twice."""
 
 import random
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from toolrig.agent.facts import Guard
 from toolrig.agent.ports import Clock, Crashed, NotSent, Toolbox, Unanswered
 from toolrig.tools.receipts import outcome_unknown
 from toolrig.tools.wire import IN_PROGRESS, NOT_RUN, ToolRequest, ToolResult
 
+CANCELLED = ToolResult.failure(NOT_RUN, "The run was cancelled before this call ran.")
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5
 
@@ -22,6 +24,7 @@ class Delivery:
     """When the worker's own time is up."""
     perhaps_sent: bool = False
     """Some attempt may have reached the tool, and is not known to be dead."""
+    cancelled: Callable[[], bool] = lambda: False
     _crash: Crashed | None = None
 
     def run(self, toolbox: Toolbox, clock: Clock) -> ToolResult | None:
@@ -45,6 +48,10 @@ class Delivery:
                 return result
             clock.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+            if not self.request.collect_only and self.cancelled():
+                if self.guard != "receipt":
+                    return CANCELLED  # Only a call that was not sent is tried again without a receipt.
+                self.request = replace(self.request, collect_only=True)
 
     def _answered(self, result: ToolResult) -> ToolResult | None:
         if self.guard != "receipt" or result.error_type != IN_PROGRESS:

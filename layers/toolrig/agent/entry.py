@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass, field
 
-from toolrig.agent.facts import FACT_TYPES, Fact, Request
+from toolrig.agent.facts import FACT_TYPES, Fact, Request, Tombstone
 
 FORMAT_VERSION = 1
 
@@ -35,6 +35,11 @@ class Entry:
         """The caller's message or answer, if that is what this entry is."""
         first = self.facts[0] if self.facts and self.worker is None else None
         return first if isinstance(first, Request) else None
+
+    @classmethod
+    def erased(cls, seq: int) -> "Entry":
+        """What takes the place of each entry of a deleted conversation."""
+        return cls(seq, 0, (Tombstone(),), base=seq)
 
     def encode(self) -> str:
         facts = [

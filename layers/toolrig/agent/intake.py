@@ -22,7 +22,7 @@ from toolrig.agent.views import Run, view_run
 MAX_MESSAGE_CHARS = 100_000
 MAX_REASON_CHARS = 2_000
 MAX_KEY_CHARS = 256
-MAX_WAITING = 1_000
+MAX_WAITING = 250
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -167,15 +167,16 @@ class Intake:
             "queued": request.queued,
             "stream": request.stream,
         }
-        active, latest = ledger.state.active, ledger.state.latest
-        if active and active.status == "needs_input":
+        active, latest, waiting = ledger.state.active, ledger.state.latest, ledger.state.waiting
+        last = waiting[-1] if waiting else latest
+        if active and active.status == "needs_input" and not waiting:
             return f.Answer(run_id=active.run_id, call_id=active.open_calls[0].call.call_id, **common)
-        if active and (not request.queued or len(ledger.state.waiting) >= MAX_WAITING):
+        if active and (not request.queued or len(waiting) >= MAX_WAITING):
             doing = "awaits an approval" if active.status == "needs_approval" else "is still running"
             raise Busy("conversation_busy", f"The conversation {doing}. Finish or cancel that run first.")
         return f.Message(
             run_id=random_id(f"run_{ledger.next_seq}_", 8),
-            agent=request.agent or (latest.message.agent if latest else DEFAULT_AGENT),
+            agent=request.agent or (last.message.agent if last else DEFAULT_AGENT),
             previous=latest.seq if latest else 0,
             **common,
         )
@@ -188,10 +189,11 @@ class Intake:
         return Accepted(view_run(ledger.conversation_id, ledger.state.runs[fact.run_id]), entry)
 
     def _append(self, ledger: Ledger, fact: f.Fact) -> Entry:
-        # The watchdog comes first: the other order strands a run whose writer dies in between.
-        self._watchdog.arm(
-            Alarm(ledger.conversation_id, ledger.next_seq, self._clock.time()), self._watchdog_delay
-        )
+        # A message that has to wait wakes nothing: the watchdog of the run before it covers it.
+        if not (isinstance(fact, f.Message) and ledger.state.active):
+            # The watchdog comes first: the other order strands a run whose writer dies in between.
+            alarm = Alarm(ledger.conversation_id, ledger.next_seq, self._clock.time())
+            self._watchdog.arm(alarm, self._watchdog_delay)
         ledger.stage(fact)
         return ledger.commit()
 

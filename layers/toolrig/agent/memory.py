@@ -3,11 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 
 from toolrig.agent.catalog import Catalog
 from toolrig.agent.entry import Entry
-from toolrig.agent.facts import Tombstone
 from toolrig.agent.ports import TITLE_LENGTH, Alarm, ConversationSummary, Draft
 from toolrig.tools.collect import DeclaredTool
 from toolrig.tools.serve import serve
@@ -42,7 +40,7 @@ class MemoryJournal:
 
     def erase(self, conversation_id: str, before: int) -> None:
         entries = self.entries[conversation_id]
-        entries[: before - 1] = [replace(e, facts=(Tombstone(),), base=e.seq) for e in entries[: before - 1]]
+        entries[: before - 1] = map(Entry.erased, range(1, before))
         self._drafts.pop(conversation_id, None)
 
     def owned_by(self, owner: str, limit: int, before: float | None) -> list[ConversationSummary]:

@@ -13,6 +13,7 @@ from toolrig.agent.arguments import ArgumentsError
 from toolrig.agent.state import RunState
 
 MAX_EXPANDED_BYTES = 4_000_000
+"""In one reply: its text and all its calls."""
 _MARKER = re.compile(r"\{\{(result\d*):")
 
 
@@ -20,6 +21,7 @@ class References:
     def __init__(self, runs: Iterable[RunState]) -> None:
         self._texts: dict[str, str] = {}
         self._latest: dict[str, str] = {}
+        self._room = MAX_EXPANDED_BYTES
         taken: set[str] = set()
         for run in runs:
             taken.update(_MARKER.findall(run.message.text))
@@ -54,9 +56,7 @@ class References:
 
     def in_answer(self, text: str) -> str:
         """A handle that refers to nothing, or to too much, stays as it was written."""
-        if self._size(self._handle.findall(text)) > MAX_EXPANDED_BYTES:
-            return text
-        return self._handle.sub(lambda match: self._texts.get(match[1], match[0]), text)
+        return self._substitute(text) if self._take_room(self._handle.findall(text)) else text
 
     def in_arguments(self, arguments: Any, unfinished: Collection[str]) -> Any:
         """`unfinished` names the tools called beside this call. Returns `arguments` itself if it has no handle."""
@@ -68,20 +68,27 @@ class References:
                 )
             if name not in self._texts:
                 raise ArgumentsError(f"There is no result of {name} to refer to.")
-        if self._size(names) > MAX_EXPANDED_BYTES:
-            raise ArgumentsError(f"With the results put in, the arguments pass {MAX_EXPANDED_BYTES:,} bytes.")
+        if not self._take_room(names):
+            raise ArgumentsError(f"With the results put in, this reply passes {MAX_EXPANDED_BYTES:,} bytes.")
         return self._expand(arguments) if names else arguments
 
-    def _size(self, names: list[str]) -> int:
+    def _take_room(self, names: list[str]) -> bool:
         sizes = {name: len(self._texts.get(name, "").encode(errors="replace")) for name in set(names)}
-        return sum(sizes[name] for name in names)
+        needed = sum(sizes[name] for name in names)
+        if needed > self._room:
+            return False
+        self._room -= needed
+        return True
+
+    def _substitute(self, text: str) -> str:
+        return self._handle.sub(lambda match: self._texts.get(match[1], match[0]), text)
 
     def _expand(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {name: self._expand(item) for name, item in value.items()}
         if isinstance(value, list):
             return [self._expand(item) for item in value]
-        return self.in_answer(value) if isinstance(value, str) else value
+        return self._substitute(value) if isinstance(value, str) else value
 
 
 def _strings(value: Any) -> Iterable[str]:

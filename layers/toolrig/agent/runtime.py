@@ -1,8 +1,8 @@
 """Everything that a worker works with."""
 
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from threading import Thread
 from typing import TypeVar
@@ -31,6 +31,10 @@ def in_thread(job: Callable[[], T]) -> Future[T]:
     return future
 
 
+def _first_of(futures: Iterable[Future[T]]) -> Collection[Future[T]]:
+    return wait(futures, return_when=FIRST_COMPLETED).done
+
+
 @dataclass(frozen=True, kw_only=True)
 class Runtime:
     journal: Journal
@@ -43,6 +47,8 @@ class Runtime:
     clock: Clock = time
     start: Callable[[Callable[[], T]], Future[T]] = in_thread
     """Starts a tool call beside the others."""
+    first_of: Callable[[Iterable[Future[T]]], Collection[Future[T]]] = _first_of
+    """Waits until some of these are done, and returns those."""
     on_run: Callable[[str, RunState], None] = lambda conversation_id, run: None
     """Called when a worker takes up a run."""
     on_entry: Callable[[Entry], None] = lambda entry: None

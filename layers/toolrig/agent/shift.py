@@ -1,6 +1,6 @@
 """One worker's time on one conversation: takes the steps that `next_step` names, under a lease."""
 
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from functools import partial
 
 from toolrig.agent import facts as f
@@ -51,7 +51,7 @@ class Shift:
     def _still_mine(self) -> bool:
         """After a lost sequence number: unless another worker came between, what was observed is written again."""
         state = self._ledger.state
-        holding = state.worker == self._worker
+        holding = state.worker == self._worker and not state.tombstone
         self._claimed = self._claimed if holding and state.lease is not None else None
         if holding:
             self._ledger.stage(*self._observed)
@@ -130,7 +130,7 @@ class Shift:
                 dispatch.call_id,
                 deadline,
             )
-        done, _ = wait(self._out, return_when=FIRST_COMPLETED)
+        done = self._runtime.first_of(self._out)
         for future in [future for future in self._out if future in done]:
             del self._out[future]
             self._observe(future.result())
@@ -154,7 +154,15 @@ class Shift:
             run.correlation_id,
             collect_only=perhaps_sent and withdrawn,
         )
-        return Delivery(call.call.name, request, dispatch.guard, until, self._stop_at, perhaps_sent)
+        cancelled = partial(self._cancelled_after, self._ledger.next_seq - 1)
+        return Delivery(
+            call.call.name, request, dispatch.guard, until, self._stop_at, perhaps_sent, cancelled
+        )
+
+    def _cancelled_after(self, seq: int) -> bool:
+        """Reads the journal itself, since the ledger belongs to another thread."""
+        entries = self._runtime.journal.read(self._ledger.conversation_id, seq)
+        return any(isinstance(fact, f.Cancel) for entry in entries for fact in entry.facts)
 
     def _deliver(self, state: CallState, delivery: Delivery) -> f.Fact | None:
         result = delivery.run(self._runtime.toolbox, self._runtime.clock)
@@ -177,7 +185,7 @@ class Shift:
 
     def _has_time_for(self, seconds: float) -> bool:
         """A fresh worker always takes a step, or a short time limit would hand a run round for ever."""
-        return self._fresh or self._now() + seconds <= self._stop_at
+        return self._fresh or self._now() + seconds + self._runtime.timing.lease_margin <= self._stop_at
 
     def _hand_over(self, run: RunState) -> None:
         if self._claimed == run.run_id:

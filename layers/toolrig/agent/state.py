@@ -101,13 +101,12 @@ class RunState:
         match fact:
             case f.Reply():
                 self.steps.append(Step(fact))
-                self.takeovers = 0
+                self.takeovers, self.working_since = 0, self.working_since or at
             case f.Call():
                 self.calls[fact.call_id] = CallState(fact)
                 self.steps[-1].calls.append(self.calls[fact.call_id])
             case f.Claim():
                 self.takeovers += fact.takeover
-                self.working_since = self.working_since or at
             case f.Cancel():
                 self.cancelled, self.pause = True, None
             case f.Pause():
@@ -197,7 +196,8 @@ class Conversation:
     def running(self) -> RunState | None:
         """The run that needs a worker now."""
         run = self.active
-        return run if run and run.pause is None else None
+        answer_waits = run and run.status == "needs_input" and self.waiting
+        return run if run and (run.pause is None or answer_waits) else None
 
     @property
     def settled(self) -> bool:

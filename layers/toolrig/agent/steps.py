@@ -6,6 +6,7 @@ from toolrig.agent import builtin
 from toolrig.agent import facts as f
 from toolrig.agent.access import Access
 from toolrig.agent.definition import AgentDefinition
+from toolrig.agent.delivery import CANCELLED
 from toolrig.agent.replies import REPEATED_CALL
 from toolrig.agent.shortlist import SEARCH_TOOLS, search
 from toolrig.agent.state import CallState, Conversation, RunState
@@ -43,7 +44,11 @@ def next_step(
     conversation: Conversation, run: RunState, agent: AgentDefinition, access: Access, now: float
 ) -> Step:
     if run.takeovers >= MAX_TAKEOVERS:
-        return Record(_give_up(run))
+        message = (
+            f"The orchestrator died {run.takeovers} times in a row on this run, so it was given up. "
+            "See the orchestrator's log; it may need more memory."
+        )
+        return Record(give_up(run, "no_progress", message))
     if calls := run.open_calls:
         return _for_calls(conversation, run, calls, access)
     if end := _ending(run, agent, now):
@@ -66,8 +71,8 @@ def _for_calls(conversation: Conversation, run: RunState, calls: list[CallState]
         return CallTools([fact for fact in facts if isinstance(fact, f.Dispatch)], perhaps_sent)
     if any(call.awaits_approval for call in calls):
         return Record([f.Pause(run_id=run.run_id, status="needs_approval")])
-    if waiting := conversation.waiting:
-        return Record([_as_answer(waiting[0].message, calls[0])])
+    if run.pause:
+        return Record([_as_answer(conversation.waiting[0].message, calls[0])])
     return Record([f.Pause(run_id=run.run_id, status="needs_input")])
 
 
@@ -77,7 +82,7 @@ def _advance(state: CallState, run: RunState, access: Access) -> f.Fact | None:
     if state.answer is not None:
         return result_fact(call, ToolResult(state.answer))
     if run.cancelled:
-        return result_fact(call, ToolResult.failure(NOT_RUN, "The run was cancelled before this call ran."))
+        return result_fact(call, CANCELLED)
     if decision and not decision.approved:
         because = f" Reason: {decision.reason}" if decision.reason else ""
         return result_fact(call, ToolResult.failure("denied", f"The user denied this call.{because}"))
@@ -173,12 +178,9 @@ def failure(run: RunState, type: str, message: str) -> f.End:
     )
 
 
-def _give_up(run: RunState) -> list[f.Fact]:
+def give_up(run: RunState, type: str, message: str) -> list[f.Fact]:
+    """Ends a run without waiting for its calls."""
     unknown = outcome_unknown("The run was given up while this call was out")
     not_run = ToolResult.failure(NOT_RUN, "The run was given up before this call ran.")
-    message = (
-        f"The orchestrator died {run.takeovers} times in a row on this run, so it was given up. "
-        "See the orchestrator's log; it may need more memory."
-    )
     results = [result_fact(call.call, unknown if call.dispatch else not_run) for call in run.open_calls]
-    return [*results, failure(run, "no_progress", message)]
+    return [*results, failure(run, type, message)]

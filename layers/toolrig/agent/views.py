@@ -101,10 +101,14 @@ class Run:
                 for call in self.tool_calls
             ]
             messages = [_cut(message, length) for message in self.messages]
-            # The answer is the last thing to give way.
-            run = replace(
-                self, tool_calls=calls, messages=messages, response=_cut(self.response, length * 64)
-            )
+            pending = [
+                replace(item, arguments=_cut_arguments(item.arguments, length))
+                if isinstance(item, PendingApproval)
+                else replace(item, message=_cut(item.message, length))
+                for item in self.pending
+            ]
+            response = _cut(self.response, length * 64)  # The answer is the last thing to give way.
+            run = replace(self, response=response, messages=messages, pending=pending, tool_calls=calls)
             length //= 2
         return run
 

@@ -1,17 +1,20 @@
 """Where work on a conversation begins: after a request, or when its watchdog fires."""
 
+import logging
 import math
 from collections import OrderedDict
 from contextlib import suppress
 
 from toolrig.agent import history
 from toolrig.agent.entry import Entry
-from toolrig.agent.facts import Call, Dispatch, Tombstone
+from toolrig.agent.facts import Call, Dispatch, Fact, Tombstone
 from toolrig.agent.ledger import SHORT_READ, Ledger, LostSequence
 from toolrig.agent.ports import Alarm
 from toolrig.agent.runtime import Runtime
 from toolrig.agent.shift import Shift
 from toolrig.agent.views import Run, view_run
+
+_log = logging.getLogger(__name__)
 
 _WARM_CONVERSATIONS = 32
 _WARM_ENTRIES = 300
@@ -57,7 +60,12 @@ class Worker:
             )
             # Before the work, since this worker may die too.
             watchdog.arm(Alarm(alarm.conversation_id), delay)
-            self._settle(ledger, deadline, None)
+            try:
+                self._settle(ledger, deadline, None)
+            except Exception:
+                # Raising would bring this alarm back beside the new one, and a lasting fault would breed them.
+                _log.exception("The work failed, and the watchdog will try again")
+                return
         self._keep(ledger)
 
     def _settle(self, ledger: Ledger, deadline: float, only_run: str | None) -> None:
@@ -99,8 +107,12 @@ class Worker:
     def _keep(self, ledger: Ledger) -> None:
         if ledger.state.tombstone or ledger.staged or not 0 < len(ledger.entries) <= _WARM_ENTRIES:
             return
-        chars = sum(len(getattr(fact, "text", "")) for entry in ledger.entries for fact in entry.facts)
-        if chars <= _WARM_CHARS:
+        facts = (fact for entry in ledger.entries for fact in entry.facts)
+        if sum(map(_chars, facts)) <= _WARM_CHARS:
             self._warm[ledger.conversation_id] = ledger
             if len(self._warm) > _WARM_CONVERSATIONS:
                 self._warm.popitem(last=False)
+
+
+def _chars(fact: Fact) -> int:
+    return len(repr(fact.arguments) if isinstance(fact, Call) else getattr(fact, "text", ""))

@@ -24,7 +24,7 @@ class Opened:
         value = self.content.get("correlation_id") if isinstance(self.content, dict) else None
         return value[:MAX_KEY_CHARS] if isinstance(value, str) else None
 
-    def chat_request(self, *, fallback_key: str | None, queued: bool) -> ChatRequest:
+    def chat_request(self, *, fallback_key: str, queued: bool) -> ChatRequest:
         if isinstance(self.content, str) and self.content.lstrip().startswith("{"):
             raise InvalidRequest("invalid_request", "The message starts like JSON but is not valid JSON.")
         fields = {"message": self.content} if isinstance(self.content, str) else self.content

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from toolrig.agent.entry import Entry
-from toolrig.agent.facts import Tombstone
 from toolrig.agent.ports import TITLE_LENGTH, ConversationSummary, Draft
 from toolrig.aws.clients import client, error_code
 from toolrig.tools.spec import Json
@@ -58,8 +57,7 @@ class DynamoJournal:
 
     def erase(self, conversation_id: str, before: int) -> None:
         def overwrite(seq: int) -> None:
-            tombstone = _item(conversation_id, Entry(seq, 0, (Tombstone(),), base=seq))
-            self._dynamodb.put_item(TableName=self._table, Item=tombstone)
+            self._dynamodb.put_item(TableName=self._table, Item=_item(conversation_id, Entry.erased(seq)))
 
         with ThreadPoolExecutor(_ERASERS) as erasers:
             list(erasers.map(overwrite, range(_DRAFT_SEQ, before)))

@@ -67,7 +67,7 @@ class OrchestratorHandler:
                 case {"op": _}:
                     return {"result": perform(self._service, event, deadline)}
                 case _:
-                    return self._chat(event, deadline)
+                    return self._chat(event, context.aws_request_id, deadline)
         except Refusal as refusal:
             return {
                 "refusal": type(refusal).__name__,
@@ -76,8 +76,9 @@ class OrchestratorHandler:
         finally:
             self._metrics.flush()
 
-    def _chat(self, event: Any, deadline: float) -> Json:
-        request = open_envelopes(event).chat_request(fallback_key=None, queued=False)
+    def _chat(self, event: Any, request_id: str, deadline: float) -> Json:
+        # Lambda retries an asynchronous invoke under the same request id.
+        request = open_envelopes(event).chat_request(fallback_key=request_id, queued=False)
         accepted = self._intake(self._runtime.timing.watchdog).send(self._caller, request)
         run = accepted.run
         if run.status == "running":

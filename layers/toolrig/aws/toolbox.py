@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 from collections.abc import Iterable
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -37,8 +36,8 @@ class LambdaToolbox:
             raise NotSent(f"{name} is not in the registry")
         spec = snapshot.catalog.get(name)
         longest = (spec.timeout if spec else MAX_TIMEOUT_SECONDS) + _COLD_START_SECONDS
-        # Each read timeout needs its own client, so a shorter one is rounded down to a power of two.
-        read_timeout = longest if patience >= longest else 2 ** int(math.log2(max(patience, 1)))
+        # Each read timeout needs its own client, so a shorter one is rounded.
+        read_timeout = longest if patience >= longest else max(1, int(patience // 5 * 5))
         try:
             response = lambda_client(read_timeout).invoke(
                 FunctionName=snapshot.function_arns[name], Payload=compact_json(request.to_wire()).encode()

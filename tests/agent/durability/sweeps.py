@@ -17,7 +17,7 @@ def _kill(kind):
 
 
 def _freeze_past_the_lease(world):
-    frozen = [process for process in world.processes if process.kind == "worker"]
+    frozen = [process for process in world.processes if process.kind in ("worker", "thread")]
     world.pass_time(200)
     world.processes = [process for process in world.processes if process not in frozen]
     world.ring()

@@ -18,9 +18,8 @@ from toolrig.tools import receipts
 BREAKS = {
     "1 the watchdog comes after the append": (
         Intake._append,
-        "self._watchdog.arm(",
-        "ledger.stage(fact); entry = ledger.commit(); self._watchdog.arm(Alarm(ledger.conversation_id), 20)\n"
-        "    return entry\n    (",
+        "self._watchdog.arm(alarm, self._watchdog_delay)",
+        "ledger.stage(fact); entry = ledger.commit(); self._watchdog.arm(alarm, 20); return entry",
         "api dies",
         "must end or pause",
     ),

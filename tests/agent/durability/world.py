@@ -1,7 +1,9 @@
 """The real loop in a world where every process can be stopped, or killed, before and after each of its writes."""
 
+import math
 from collections import Counter
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
 from greenlet import getcurrent, greenlet
@@ -43,7 +45,7 @@ class Killed(BaseException): ...
 class Process(greenlet):
     def __init__(self, kind, job, deadline):
         super().__init__(job)
-        self.kind, self.deadline, self.killed = kind, deadline, False
+        self.kind, self.deadline, self.killed, self.threads = kind, deadline, False, []
 
 
 def pause():
@@ -121,7 +123,8 @@ class World:
             agents=agents,
             model_for=lambda agent: self,
             clock=self,
-            start=self.run_now,
+            start=self.start_thread,
+            first_of=self.first_of,
         )
         self.workers = [Worker(self.runtime), Worker(self.runtime)]
         self.intake = Intake(self.journal, self, self, watchdog_delay=20, agent_names=agents.keys)
@@ -192,15 +195,17 @@ class World:
         self.processes = [alive for alive in self.processes if not alive.dead]
 
     def kill(self, process):
+        if process.dead or process.kind == "thread":
+            return
         self.disturbed = process.killed = True
         if process.kind == "worker":
             self.step(process, 0 if process else 1)  # So that it knows of its alarm.
             if process.dead:
                 return
-        try:
-            process.throw(Killed)
-        except Killed:
-            self.processes.remove(process)
+        for dying in (process, *process.threads):
+            with suppress(Killed):
+                dying.throw(Killed)
+        self.processes = [alive for alive in self.processes if not alive.dead]
 
     def pass_time(self, seconds):
         """The processes do not move meanwhile, as if frozen. Lambda ends those whose time is up."""
@@ -268,10 +273,16 @@ class World:
         if all(process.kind != "tool" for process in self.processes):
             self.now += seconds
 
-    def run_now(self, job):
+    def start_thread(self, job):
         future = Future()
-        future.set_result(job())
+        thread = self._spawn("thread", lambda: future.set_result(job()), math.inf)
+        getcurrent().threads.append(thread)
         return future
+
+    def first_of(self, futures):
+        while not (done := [future for future in futures if future.done()]):
+            pause()
+        return done
 
     @stoppable
     def arm(self, alarm, delay):
