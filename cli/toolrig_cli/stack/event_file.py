@@ -37,6 +37,8 @@ def _hint(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if rest.startswith(("//", "/*", "#")):
         return " JSON has no comments."
+    if rest.startswith("```"):
+        return " Remove the Markdown fence around it."
     if rest.startswith(("'", "“", "”", "‘")):
         return ' JSON needs straight double quotes (").'
     if before.endswith(",") and rest.startswith(("}", "]")):

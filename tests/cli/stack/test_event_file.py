@@ -25,12 +25,13 @@ def test_a_huge_number_is_passed_on_as_written():
         (b'{"a": 1,\n}', "comma"),
         (b"// why\n{}", "line 1, column 1. JSON has no comments"),
         (b"{'a': 1}", "double quotes"),
+        (b"```json\n{}\n```", "Markdown fence"),
         (b"{}\n{}", "one event"),
         (b'{"a": NaN}', "no NaN"),
         (b"[" * 200_000, "nested too deeply"),
         (b" " * (6 * 1024 * 1024 + 1), "over 6 MB"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_event_is_one_error_that_names_the_cause(content, message):
     with pytest.raises(StackError, match=message):
