@@ -92,7 +92,13 @@ class _Inliner:
             kept["properties"] = {
                 name: {} if field is True else field for name, field in fields if field is not False
             }
-        return _merged(self._target(reference, path), kept) if isinstance(reference, str) else kept
+        if not isinstance(reference, str):
+            return kept
+        target = self._target(reference, path)
+        if "enum" in target and "description" in target and "description" in kept:
+            # The one says what the parameter is for, and the other what its choices mean.
+            kept["description"] = f"{kept['description']} {target['description']}"
+        return _merged(target, kept)
 
     def _target(self, reference: str, path: tuple[str, ...]) -> Json:
         target = resolve(self._source, reference)

@@ -24,12 +24,14 @@ class Callback:
         self._names = names
         self._is_method = bool(signature) and signature[0].name == "self"
         self._asked = signature[self._is_method + leading :]
+        # A default may carry a constant, but a rule that takes nothing else would never see the call.
+        is_only_one = len(signature) - self._is_method == 1
         others = [
             each.name
             for each in self._asked
             if each.name not in names
             and not _wants_context(each)
-            and each.default is each.empty
+            and (each.default is each.empty or is_only_one)
             and each.kind is not each.VAR_KEYWORD
         ]
         by_name = any(each.name in names or each.kind is each.VAR_KEYWORD for each in self._asked)
@@ -70,7 +72,7 @@ def _is_misspelt(name: str, names: Collection[str]) -> bool:
 
 def _wants_context(parameter: inspect.Parameter) -> bool:
     hint = parameter.annotation
-    return parameter.name == "context" or hint == "ToolContext" or is_context(hint)
+    return parameter.name in ("context", "ctx") or hint == "ToolContext" or is_context(hint)
 
 
 def _argument(arguments: Any, name: str) -> Any:

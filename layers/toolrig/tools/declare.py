@@ -18,6 +18,7 @@ Args = TypeVar("Args")
 Result = TypeVar("Result")
 
 _MARK = "__toolrig_tool__"
+_OWNERS = ("self", "cls")
 
 
 @overload
@@ -235,8 +236,12 @@ def _generic_argument(cls: type) -> Any:
 
 def _class_docstring(cls: type) -> str:
     ours = (Tool, ToolSet, Generic, object)
-    written = (base.__doc__ for base in cls.__mro__ if base not in ours and base.__module__ != "abc")
-    return inspect.cleandoc(next(filter(None, written), ""))
+    for base in cls.__mro__:
+        # A dataclass with no docstring is given its signature as one, defaults and all.
+        is_generated = (base.__doc__ or "").startswith(f"{base.__name__}(")
+        if base.__doc__ and not is_generated and base not in ours and base.__module__ != "abc":
+            return inspect.cleandoc(base.__doc__)
+    return ""
 
 
 def _check_constructible(cls: type, origin: str) -> None:
@@ -253,7 +258,10 @@ def _method(owner: Owner, name: str) -> Any:
 
 
 def _is_method(function: Callable[..., Any]) -> bool:
-    return next(iter(inspect.signature(function).parameters), None) in ("self", "cls")
+    if inspect.ismethod(function) or next(iter(inspect.signature(function).parameters), None) not in _OWNERS:
+        return False
+    scope = getattr(function, "__qualname__", "").rpartition(".")[0]
+    return bool(scope) and not scope.endswith("<locals>")
 
 
 def _place(frame: FrameType) -> str:

@@ -32,6 +32,7 @@ def described_schema(parameters: Parameters, docstring: str) -> Json:
         for parameter in _parsed(text).params
         if parameter.description
     } | parameters.notes()
+    notes = {parameters.shown_name(name): note for name, note in notes.items()}
     properties = {
         name: {"description": notes[name], **schema} if name in notes else schema
         for name, schema in parameters.schema["properties"].items()

@@ -1,9 +1,11 @@
 """From a Python signature to a JSON Schema, and from JSON arguments back to a Python call."""
 
+import functools
 import inspect
 import json
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
@@ -29,6 +31,12 @@ class Arguments(dict[str, Any]):
         # An argument called `items` or `values` comes before the method.
         return self[name] if name in self else super().__getattribute__(name)
 
+    def __eq__(self, other: object) -> bool:
+        # With no parameter `kind`, the rule `lambda kind: kind == "delete"` would never ask for approval.
+        if not isinstance(other, dict):
+            raise TypeError(f"These are all the arguments. To get one, use its name: {', '.join(self)}.")
+        return super().__eq__(other)
+
 
 class Parameters:
     """What a tool takes. Raises NameError while a type that it names is not yet defined."""
@@ -42,11 +50,16 @@ class Parameters:
         arguments_type: Any = None,
     ) -> None:
         """With `arguments_type`, the function takes one object of that type; else one parameter each."""
-        self._signature = list(inspect.signature(function).parameters.values())[is_method:]
+        written = list(inspect.signature(function).parameters.values())[is_method:]
+        # What a partial has fixed, such as a tenant or a key, is not the model's to see or to change.
+        source = inspect.unwrap(function)
+        fixed = source.keywords if isinstance(source, functools.partial) else ()
+        self._signature = [each for each in written if each.name not in fixed]
         self._hints = {} if arguments_type else _hints(function, self._signature, namespace)
         self.arguments_type = arguments_type
         try:
-            self._adapter: TypeAdapter[Any] = TypeAdapter(arguments_type or self._model())
+            self._type = arguments_type or self._model()
+            self._adapter: TypeAdapter[Any] = TypeAdapter(self._type)
             self._adapter.rebuild(_types_namespace={**_globals(function), **namespace})
             self.schema = _object_schema(self._adapter)
         except PydanticUserError as error:
@@ -60,12 +73,21 @@ class Parameters:
 
     def notes(self) -> dict[str, str]:
         """Descriptions written as `Annotated[int, "How many"]`, which pydantic passes over."""
-        if self.arguments_type is None:
-            extras = {name: _metadata(hint) for name, hint in self._hints.items()}
-        else:
-            fields = getattr(self.arguments_type, "model_fields", {})
+        hints = self._hints
+        if fields := getattr(self.arguments_type, "model_fields", None):
             extras = {name: [*_metadata(field.annotation), *field.metadata] for name, field in fields.items()}
+        else:
+            if self.arguments_type is not None:
+                with suppress(NameError):
+                    hints = get_type_hints(self.arguments_type, include_extras=True)
+            extras = {name: _metadata(hint) for name, hint in hints.items()}
         return {name: note for name, notes in extras.items() for note in notes if isinstance(note, str)}
+
+    def shown_name(self, name: str) -> str:
+        """A parameter's name in the schema: its alias, if it has one."""
+        fields = getattr(self._type, "model_fields", {})
+        field = fields.get(_FIELD_PREFIX + name) or fields.get(name)
+        return field.validation_alias if field and isinstance(field.validation_alias, str) else name
 
     def validate(self, arguments: Json) -> Any:
         """The arguments as Python values. Raises ValidationError."""
@@ -141,6 +163,8 @@ def _metadata(hint: Any) -> list[Any]:
 
 
 def _globals(function: Callable[..., Any]) -> dict[str, Any]:
+    if isinstance(function, functools.partial):
+        return _globals(function.func)
     module = sys.modules.get(getattr(function, "__module__", ""))
     return getattr(inspect.unwrap(function), "__globals__", vars(module) if module else {})
 
@@ -154,17 +178,24 @@ def _hints(
     return get_type_hints(holder, _globals(function), dict(namespace), include_extras=True)
 
 
-class _Untitled(GenerateJsonSchema):
-    """Titles repeat the names, and the model pays for them on every step."""
+class _SchemaForModels(GenerateJsonSchema):
+    """Leaves out titles: they repeat the names, and the model pays for them on every step."""
 
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def enum_schema(self, schema: Any) -> Json:
+        described = super().enum_schema(schema)
+        # Shown only [1, 2, 3], a model cannot tell which one is URGENT.
+        if named := [f"{each.value} is {each.name}" for each in schema["members"] if type(each.value) is int]:
+            described["description"] = f"{described.get('description', '')} ({', '.join(named)})".strip()
+        return described
+
 
 def _object_schema(adapter: TypeAdapter[Any]) -> Json:
-    schema = adapter.json_schema(schema_generator=_Untitled)
+    schema = adapter.json_schema(schema_generator=_SchemaForModels)
     for definition in schema.get("$defs", {}).values():
         definition.pop("title", None)
     if "$ref" in schema:  # A type that refers to itself; providers want an object at the top.

@@ -85,6 +85,9 @@ def _awaited(value: Any) -> Any:
 
 
 def _failure(tool: DeclaredTool, error: BaseException, outcome: str) -> ToolResult:
+    # A TaskGroup wraps what its tasks raise.
+    while isinstance(error, ExceptionGroup) and error.split(ToolError)[1] is None:
+        error = error.exceptions[0]
     if isinstance(error, ToolError):
         return plain_failure("tool_error", str(error))
     _log(f"The tool {tool.name} {outcome}", error)
