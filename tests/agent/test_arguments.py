@@ -59,6 +59,10 @@ def test_arguments_that_need_a_guess_name_the_problem(raw, problem):
     ("schema", "given", "meant"),
     [
         (INTEGER, "3", 3),
+        (INTEGER, "07", 7),
+        (INTEGER, "-00", 0),
+        ({"type": "number"}, "+0.5", 0.5),
+        (STRING, "007", "007"),
         (INTEGER, 3.0, 3),
         (INTEGER, str(10**60 + 1), 10**60 + 1),
         ({"type": "number"}, " -2.5", -2.5),

@@ -26,6 +26,8 @@ def repaired(text="", **fields):
             "<tool_call>\n<function=is_prime>\n<parameter=number>\n7\n</parameter>\n</function>\n</tool_call>",
             1,
         ),
+        (f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>", 1),
+        (f"<tool_call>{CALL}</tool_call><|im_end|>", 1),
         (CALL, 1),
         (f'{{"type": "function", "function": {CALL}}}', 1),
     ],
@@ -41,6 +43,7 @@ def test_text_that_is_only_a_call_becomes_one(text, times):
         f"You could write <tool_call>{CALL}</tool_call>",
         f"<tool_call>{CALL}</tool_call> is how a call looks.",
         "<tool_call> is a tag that some models write.",
+        "<tool_call>…</tool_call> is a tag, closed by </tool_call>",
         f"```json\n{CALL}\n```",
         f"{CALL} would do it.",
         '{"name": "Ada", "arguments": {}}',
@@ -60,6 +63,8 @@ def test_prose_and_data_stay_text(text):
         f"<tool_call>{CALL}</tool_call><tool_call>{CALL[:20]}",
         '<tool_call>{"name": "is_prime", "number": 7}</tool_call>',
         "<function=is_prime><parameter=number>7",
+        "<tool_call>is_prime(number=7)</tool_call>",
+        "<tool_call></tool_call>",
     ],
 )
 def test_broken_call_is_reported_and_nothing_runs(text):

@@ -2,13 +2,16 @@
 
 import json
 import socket
+import threading
 import time
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
 
 from tests.support.model_requests import PROTOCOLS, after, ask, model_at
 from tests.support.model_server import Call, ModelServer, Raw, Reply
+from toolrig import Agent
 from toolrig.agent.model import ModelError
 from toolrig.models import bodies
 from toolrig.models.choose import build_model
@@ -39,6 +42,7 @@ def error_from(model, **options):
         ("openai", failing(429, "You exceeded your current quota."), "model_quota", "billing"),
         ("chat", failing(400, "The model `m` does not exist."), "model_not_found", "name"),
         ("chat", failing(400, "The model said: field x not found."), "model_bad_request", "field x"),
+        ("chat", failing(400, "Bad schema: set_rate_limit, price_per_day."), "model_bad_request", "per_day"),
         ("anthropic", failing(400, "Your credit balance is too low."), "model_quota", "billing"),
         ("anthropic", failing(400, "prompt is too long: 300000 tokens"), "model_context_overflow", "context"),
         ("chat", failing(400, code="context_length_exceeded"), "model_context_overflow", "context"),
@@ -143,6 +147,49 @@ def test_wait_past_the_deadline_is_reported_and_not_sat_through(waits):
 def test_deadline_ends_a_slow_reply(protocol, reply):
     with ModelServer([reply]) as server:
         assert error_from(model_at(server, protocol), seconds=0.3, stream=True).type == "model_timeout"
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_deadline_ends_a_body_of_known_length_that_trickles(status):
+    def trickle():
+        with listener.accept()[0] as connection:
+            connection.recv(65_536)
+            connection.sendall(b"HTTP/1.1 %d \r\ncontent-length: 9999\r\n\r\n" % status)
+            with suppress(OSError):
+                while not ended.wait(0.05):
+                    connection.sendall(b" ")
+
+    ended = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        model = build_model(f"chat:m@http://127.0.0.1:{listener.getsockname()[1]}", secrets={}.get)
+        try:
+            assert error_from(model, seconds=0.5).type == "model_timeout"
+        finally:
+            ended.set()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "rejection"),
+    [
+        ("chat", failing(400, "Missing properties: 'context_size'.", code="tool_use_failed")),
+        ("responses", failing(400, code="tool_use_failed")),
+        ("ollama", failing(500, "error parsing tool call: raw='{'")),
+        ("bedrock", aws(424, "ModelError", "Model produced invalid sequence as part of ToolUse.")),
+    ],
+)
+def test_model_is_told_of_a_call_that_the_provider_rejected(protocol, rejection):
+    with ModelServer([rejection, "Yes."]) as server:
+        run = Agent(tools=["exit"], model=model_at(server, protocol)).run("Go.")
+    assert run.response == "Yes."
+    assert "malformed" in json.dumps(server.requests[1].body)
+
+
+@pytest.mark.parametrize("options", [{"forced_tool": "is_prime"}, {"may_call": False}])
+def test_rejected_call_is_retried_where_the_loop_could_not_ask_the_same_again(options, waits):
+    with ModelServer(lambda seen: failing(400, code="tool_use_failed")) as server:
+        assert error_from(model_at(server), **options).type == "model_bad_reply"
+    assert len(server.requests) == 3
 
 
 @every_protocol

@@ -190,7 +190,11 @@ TEXT_FRAME = frame("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text
             events(delta(content="It"), {"error": {"code": 429, "message": "Slow down"}}),
             "model_rate_limited",
         ),
-        ("chat", Raw('event: error\ndata: {"error": {"code": "tool_use_failed"}}\n\n'), "model_bad_reply"),
+        (
+            "chat",
+            Raw('event: error\ndata: {"error": {"code": "output_parse_failed"}}\n\n'),
+            "model_bad_reply",
+        ),
         ("chat", Raw({"error": {"code": 402, "message": "Pay up"}}), "model_quota"),
         ("chat", message("error", content="It"), "model_unavailable"),
         ("chat", Raw({"choices": None}), "model_bad_reply"),
@@ -220,3 +224,15 @@ def test_broken_reply_is_a_classified_error(protocol, raw, kind, waits):
     with pytest.raises(ModelError) as raised:
         reply_to(raw, protocol, stream=True)
     assert raised.value.type == kind
+
+
+@pytest.mark.parametrize("blank", [{}, {"role": "assistant", "content": ""}, {"content": None}])
+def test_whole_message_is_read_though_a_blank_delta_stands_beside_it(blank):
+    choice = {"message": {"content": "Yes."}, "delta": blank, "finish_reason": "stop"}
+    assert reply_to(Raw({"choices": [choice]})).text == "Yes."
+
+
+@pytest.mark.parametrize("ping", ["data: ping\n\n", "event: ping\ndata: keep-alive\n\n"])
+def test_keep_alive_that_is_not_json_does_not_break_a_stream(ping):
+    first, *rest = events(delta(content="Ye"), delta(content="s.")).chunks
+    assert reply_to(Raw(chunks=[first, ping, *rest]), stream=True).text == "Yes."

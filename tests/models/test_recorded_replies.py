@@ -25,12 +25,15 @@ def test_recorded_reply_gives_its_calls_or_a_classified_error(api, stream, waits
         for case in cases:
             headers = {"content-type": "text/event-stream"} if case["stream"] else {}
             server.script = lambda seen, raw=Raw(case["body"], case["status"], headers): raw  # noqa: B008
+            if case["status"] != 200 and "tool_use_failed" in str(case["body"]):
+                assert ask(model, stream=stream).stop == "malformed_call", case["id"]
+                continue
             if case["status"] != 200:
                 with pytest.raises(ModelError) as raised:
                     ask(model, stream=stream)
                 code = case["body"].get("error", {}).get("code")
-                kinds = {"model_not_found": "model_not_found", "tool_use_failed": "model_bad_reply"}
-                assert raised.value.type == kinds.get(code, "model_bad_request"), case["id"]
+                kind = code if code == "model_not_found" else "model_bad_request"
+                assert raised.value.type == kind, case["id"]
                 continue
             reply = repair_reply(ask(model, stream=stream))
             assert calls_of(reply) == [(call["name"], call["arguments"]) for call in case["calls"]], case[

@@ -1,6 +1,7 @@
 """Turns a value into the type that its schema asks for, where it can mean only one thing."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,8 @@ from toolrig.tools.spec import Json
 
 _EXACT_FLOATS = 2**53
 _MAX_STEPS = 200
+# What JSON does not allow before a number, as in a month written "07".
+_PADDING = re.compile(r"^(?:\+|(-))?0*(?=\d)")
 # Unions within unions multiply, so the search for a reading has to give up at some point.
 _MAX_TRIALS = 2000
 _JSON_TYPES: dict[type, set[str]] = {
@@ -67,7 +70,7 @@ class Coercion:
         if not wanted or _JSON_TYPES.get(type(value), set()) & wanted:
             return value
         if isinstance(value, str):
-            text = value.strip()
+            text = _PADDING.sub(r"\1", value.strip())
             try:
                 parsed = self._parse(text.lower() if text.lower() in ("true", "false") else text)
             except ValueError:

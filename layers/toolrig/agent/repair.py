@@ -10,9 +10,12 @@ from toolrig.agent.arguments import ArgumentsError, parse_arguments
 from toolrig.agent.model import ModelReply, ProposedCall
 
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?</\1>\s*", re.DOTALL)
-_OPENING = re.compile(r"(?:<tool_call>|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|(?=<function=))\s*")
+_TAGGED = re.compile(r"<tool_call>(?:(?!</tool_call>).)*+(?:</tool_call>)?", re.DOTALL)
+_OPENING = re.compile(
+    r"(?:<tool_call>(?:\s*```(?:json)?)?|<\|tool_call\|>|<\|python_tag\|>|\[TOOL_CALLS\]|(?=<function=))\s*"
+)
 _CLOSING = re.compile(
-    r"\s*(?:</function>)?\s*(?:</tool_call>|<\|/tool_call\|>|<\|eom_id\|>|<\|eot_id\|>)?\s*"
+    r"\s*(?:</function>|```)?\s*(?:</tool_call>|<\|/tool_call\|>)?\s*(?:<\|(?:eom_id|eot_id|im_end)\|>)?\s*"
 )
 _NAME_FIRST = re.compile(r"<function=([^<>\s]+)>\s*|([\w.-]+)(?:\[ARGS\])?\s*(?=\{)")
 _PARAMETER = re.compile(r"<parameter=([^<>\s]+)>\n?(.*?)\n?</parameter>\s*", re.DOTALL)
@@ -53,6 +56,8 @@ def _written_calls(text: str, offered: Container[str]) -> tuple[ProposedCall, ..
         if not opening or not (
             text.startswith(("{", "["), opening.end()) or _NAME_FIRST.match(text, opening.end())
         ):
+            if text.endswith("</tool_call>") and not _TAGGED.sub("", text).strip():
+                raise ValueError("the call is in no known form")
             return ()
         found, at = _read_call(text, opening.end())
         calls += found

@@ -115,6 +115,8 @@ def _events(endpoint: Endpoint, lines: Iterable[str]) -> Iterator[Json]:
                     document = _DECODER.decode(data)
                 except (ValueError, RecursionError):
                     if "error" not in (field, name):
+                        # An object may go on in the next line. Anything else is a keep-alive, such as "ping".
+                        data = data if data.lstrip().startswith("{") else ""
                         continue
                     document = data
             if "error" in (field, name):

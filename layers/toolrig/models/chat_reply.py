@@ -74,9 +74,12 @@ class _Reader:
             finish in ("error", "insufficient_system_resource") and self._stop == "end"
         ):
             raise provider_error(self._endpoint, 200, choice.get("error") or finish, {})
-        # Some servers repeat the whole message beside each delta.
+        # Some servers repeat the whole message beside each delta. Some put a blank delta beside a message.
         is_delta = isinstance(choice.get("delta"), dict) and (
-            self._draft.text or self._calls or choice["delta"]
+            self._draft.text
+            or self._calls
+            or _says_anything(choice["delta"])
+            or not _says_anything(choice.get("message"))
         )
         message = fields(choice.get("delta" if is_delta else "message"))
         self._is_whole |= bool(finish) or ("message" in choice and not is_delta)
@@ -165,6 +168,10 @@ class _Reader:
             model=self._model,
             replay=replay if replay or calls else None,
         )
+
+
+def _says_anything(message: Any) -> bool:
+    return any(value for name, value in fields(message).items() if name != "role")
 
 
 def _text(content: Any) -> str:

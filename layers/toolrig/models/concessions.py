@@ -1,4 +1,4 @@
-"""When a provider refuses an optional part of a request, asks again without it."""
+"""Gets past a provider's refusal: of an optional part of the request, or of the model's own tool call."""
 
 import logging
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from toolrig.agent.model import AssistantMessage, Model, ModelReply, ModelRequest
-from toolrig.models.failures import RefusedRequest
+from toolrig.models.failures import RefusedRequest, RejectedCall
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,14 @@ class Conceding:
     def reply(self, request: ModelRequest) -> ModelReply:
         for concession in self._lasting:
             request = concession.without(request)
-        return self._negotiate(request)
+        try:
+            return self._negotiate(request)
+        except RejectedCall as rejection:
+            # The loop tells the model, but its next step would lose a forced tool, and the last has none.
+            if request.forced_tool or not (request.may_call and request.tools):
+                raise
+            logger.warning("The provider rejected a call: %s", rejection.message)
+            return ModelReply(stop="malformed_call")
 
     def _negotiate(self, request: ModelRequest) -> ModelReply:
         try:

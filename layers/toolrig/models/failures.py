@@ -21,11 +21,13 @@ _QUOTED_LENGTH = 500
 _READ_LENGTH = 8000
 _KEY_LIKE = re.compile(r"\b(?:sk-|gsk_|AIza|hf_|ABSK)[\w*.+/=-]{6,}|\S*\*{4,}\S*|(?<=Bearer )\S{12,}")
 
+_REJECTED_CALL = r"tool_use_failed|invalid sequence as part of tooluse|error parsing tool call"
 _BY_WORDING: tuple[tuple[ModelErrorType, str], ...] = (
+    ("model_bad_reply", rf"{_REJECTED_CALL}|output_parse_failed"),
     (
         "model_quota",
         r"insufficient.(quota|balance|credits?|funds)|credit balance|billing.(hard.limit|not.active)"
-        r"|per.?day|servicequotaexceeded|out of credits|(spend(ing)?|usage) limit"
+        r"|servicequotaexceeded|out of credits|(spend(ing)?|usage) limit"
         # Google says this of a limit by the minute too, and then names a delay.
         r"|^(?!.*retry).*exceeded your current quota",
     ),
@@ -45,8 +47,7 @@ _BY_WORDING: tuple[tuple[ModelErrorType, str], ...] = (
         r"|not a valid model|on-demand throughput|end of its life"
         r"|models?[ /]\S+ (does not exist|(is |was )?not found|has been (decommissioned|deprecated))",
     ),
-    ("model_bad_reply", r"tool_use_failed|output_parse_failed|modelerrorexception|modelstreamerror"),
-    ("model_rate_limited", r"rate.limit|throttl|too many requests"),
+    ("model_bad_reply", r"modelerrorexception|modelstreamerror"),
 )
 _BY_STATUS: dict[int, ModelErrorType] = {
     401: "model_auth",
@@ -78,6 +79,10 @@ class RefusedRequest(ModelError):
         """The provider's own words."""
 
 
+class RejectedCall(ModelError):
+    """The provider checked the model's tool call itself, and sent an error in its place."""
+
+
 def provider_error(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, str]) -> ModelError:
     """For an HTTP error, or (with status 200) an error inside a reply or a stream."""
     if isinstance(body, bytes):
@@ -99,6 +104,8 @@ def provider_error(endpoint: Endpoint, status: int, body: Any, headers: Mapping[
     message += f" {source}: {said[:_QUOTED_LENGTH]}" if said else f" ({source})"
     if kind == "model_bad_request":
         return RefusedRequest(message, evidence)
+    if re.search(_REJECTED_CALL, evidence):
+        return RejectedCall(kind, message)
     return ModelError(kind, message, retry_after=retry_after)
 
 
@@ -154,9 +161,15 @@ def _classify(status: int, evidence: str) -> ModelErrorType:
         return "model_auth"
     if 300 <= status < 400:
         return "model_not_found"
-    for kind, wording in _BY_WORDING:
-        if re.search(wording, evidence):
-            return kind
+    worded = next((kind for kind, wording in _BY_WORDING if re.search(wording, evidence)), None)
+    # A refused request is quoted back, and may hold a name such as `price_per_day` or `set_rate_limit`.
+    if status not in (400, 422) and worded != "model_bad_reply":
+        if re.search(r"per.?day", evidence):
+            return "model_quota"
+        if not worded and re.search(r"rate.limit|throttl|too many requests", evidence):
+            return "model_rate_limited"
+    if worded:
+        return worded
     return _BY_STATUS.get(status, "model_unavailable" if status >= 500 else "model_bad_request")
 
 

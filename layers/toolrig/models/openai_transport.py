@@ -6,8 +6,8 @@ import socket
 import ssl
 import time
 from collections.abc import Generator
-from contextlib import AbstractContextManager, closing, nullcontext
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, closing
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -42,12 +42,23 @@ class _Client(openai.OpenAI):
         return super().default_headers if self.base_url.host == "api.openai.com" else dict(_HEADERS)
 
 
+class _Http(openai.DefaultHttpxClient):
+    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        """The package reads an error's body itself, for as long as it keeps coming."""
+        deadline = time.time() + request.extensions["timeout"]["read"]
+        response = super().send(request, **options)
+        if not response.is_success:
+            with closing(response), _watched(response, deadline):
+                response.read()
+        return response
+
+
 class OpenAITransport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._base = endpoint.place.rstrip("/")
         is_plain = urlsplit(self._base).scheme == "http"
-        http = openai.DefaultHttpxClient(
+        http = _Http(
             follow_redirects=False,  # The conversation goes only where it was told to.
             trust_env=not endpoint.is_loopback,  # A proxy cannot reach this machine's servers.
             # Loading the trusted certificates is slow. Without TLS, a context that trusts none will do.
@@ -96,7 +107,8 @@ class OpenAITransport:
             raise provider_error(endpoint, answer.status_code, answer.content, answer.headers) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
-            if isinstance(error, openai.APITimeoutError) and not isinstance(cause, httpx2.ConnectTimeout):
+            is_late = isinstance(error, openai.APITimeoutError) or time.time() >= deadline
+            if is_late and not isinstance(cause, httpx2.ConnectTimeout):
                 raise timed_out(endpoint) from None
             raise unreachable(endpoint, cause) from None
 
@@ -106,7 +118,5 @@ def _is_error(document: Json) -> bool:
 
 
 def _watched(response: httpx2.Response, deadline: float) -> AbstractContextManager[None]:
-    if "content-length" in response.headers:
-        return nullcontext()  # The whole body is on its way, which is not worth a timer's thread.
     connection = response.extensions["network_stream"].get_extra_info("socket")
     return hanging_up_at(deadline, lambda: connection.shutdown(socket.SHUT_RDWR))
