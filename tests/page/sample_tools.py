@@ -21,7 +21,7 @@ def find_order(order_id: str) -> str:
     """Look up an order and its delivery."""
     if order_id != "A-1042":
         raise ToolError(f"There is no order {order_id}.")
-    return "Ceramic teapot, 48.00 USD. Delivered on 3 March, reported broken on arrival."
+    return "Ceramic teapot, 48.00 USD. Delivered on 3 March, reported broken."
 
 
 @tool(repeatable=True)

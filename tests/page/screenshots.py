@@ -76,7 +76,7 @@ def go(page, place):
 
 
 def docs_pictures(browser, stack, model):
-    page = browser.new_page(viewport={"width": 1040, "height": 690})
+    page = browser.new_page(viewport={"width": 1100, "height": 830})
     page.goto(stack.url)
     ask_for_weather(page, model)
     # The picture shows the second refund, whose tools are warm.
@@ -91,6 +91,7 @@ def docs_pictures(browser, stack, model):
     page.screenshot(path=DOCS / "chat.png", animations="disabled")
 
     page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 1100, "height": 715})
     go(page, "tools/plan_trip")
     fill_trip(page)
     page.screenshot(path=DOCS / "tool-form.png", animations="disabled")

@@ -108,12 +108,12 @@ def test_a_run_survives_a_reload_and_a_cancel_keeps_the_result_in_flight(page, s
 
     page.get_by_role("button", name="Cancel run").click()
     expect(transcript(page)).to_contain_text("Stopping")
-    (tmp_path / "whole").write_text("figures\n" * 2000 + "the end")
+    (tmp_path / "whole").write_text("天気abc" * 110_000 + "the end", encoding="utf-8")
     (tmp_path / "whole").rename(report)
 
     expect(transcript(page)).to_contain_text("Run cancelled.")
     expect(transcript(page)).not_to_contain_text("the end")
-    page.get_by_role("button", name="Show all 16,007 characters").click()
+    page.get_by_role("button", name="Show all 550,007 characters").click()
     expect(transcript(page)).to_contain_text("the end")
     expect(page.get_by_role("button", name="Send")).to_be_enabled()
 
@@ -132,13 +132,14 @@ def test_text_shows_as_it_is_written_and_once_when_it_is_whole(page, stack, mode
 
 def test_an_unknown_outcome_and_a_failed_run_say_so_on_a_phone(page, stack, model):
     refused = Raw({"error": {"message": "Incorrect API key provided.", "code": "invalid_api_key"}}, 401)
-    model.script = [Call("charge_card", {"amount": 1}), Call("charge_card", {"amount": 1}), refused]
+    model.script = [*(Call("charge_card", {"amount": 2**80 + 1}) for _ in range(2)), refused]
     page.set_viewport_size({"width": 320, "height": 640})
     page.goto(stack.url)
     send(page, "Charge " + "x" * 200)
 
     expect(card(page, "charge_card").first).to_contain_text("Outcome unknown")
     expect(transcript(page)).to_contain_text("Approving could do it twice")
+    expect(card(page, "charge_card").last.locator("dd")).to_have_text(str(2**80 + 1))
     page.get_by_role("button", name="Deny").click()
     expect(page.locator(".failure")).to_contain_text(re.compile("The run failed.*key"))
     assert not scrolls_sideways(page)

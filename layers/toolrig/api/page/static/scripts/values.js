@@ -6,6 +6,7 @@ import { icon } from "./icons.js";
 
 const PREVIEW_CHARACTERS = 1200;
 const PREVIEW_LINES = 12;
+const PIECE_CHARACTERS = 4000;
 
 export function copyButton(label, text) {
   const control = el("button.icon-button.copy", { type: "button", "aria-label": label, title: label });
@@ -27,19 +28,35 @@ export function textBlock(text, { whole = false, kind = "text" } = {}) {
   const start = head(text, PREVIEW_CHARACTERS).split("\n", PREVIEW_LINES).join("\n");
   const block = el(`pre.value.${kind}`, { dir: kind === "prose" && "auto" });
   const short = text.length <= 2 * PREVIEW_CHARACTERS && text.split("\n").length <= 2 * PREVIEW_LINES;
-  if (whole || short) return fill(block, reveal(text));
+  if (whole || short) return showText(block, text);
 
   let open = true;
   const toggle = button("link-button", () => {
     open = !open;
-    fill(block, reveal(open ? text : `${start}…`));
+    showText(block, open ? text : `${start}…`);
     fill(toggle, open ? "Show less" : `Show all ${count(text.length, "character")}`);
     toggle.ariaExpanded = open;
-    block.classList.toggle("tall", open);
-    block.tabIndex = open ? 0 : -1;
   });
   toggle.click();
   return el("div", {}, block, toggle);
+}
+
+// Laying out a megabyte as one paragraph can take a browser minutes. Pieces are laid out as they come into view.
+function showText(block, text) {
+  const tall = text.length > PIECE_CHARACTERS;
+  block.classList.toggle("tall", tall);
+  if (tall) block.tabIndex = 0;
+  else block.removeAttribute("tabindex");
+  if (!tall) return fill(block, reveal(text));
+
+  const pieces = [];
+  for (let at = 0; at < text.length;) {
+    const most = head(text.slice(at), PIECE_CHARACTERS) || text[at];
+    const piece = most.slice(0, most.lastIndexOf("\n") + 1 || most.length);
+    pieces.push(el("span.piece", {}, reveal(piece)));
+    at += piece.length;
+  }
+  return fill(block, pieces);
 }
 
 export function argumentList(values, { whole = false } = {}) {

@@ -184,6 +184,7 @@ class Conversation {
   #show() {
     if (this.signal.aborted) return;
     const cancelling = [...this.#runs.values()].some((run) => run.cancelling);
+    this.#past.hidden = this.status === "loading";
     byId("welcome").hidden = Boolean(this.id || this.#sending);
     showComposer(this.#sending ? "sending" : this.status, cancelling);
     showTitle(

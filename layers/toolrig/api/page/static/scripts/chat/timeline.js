@@ -7,7 +7,8 @@ import { stateOfResult } from "./call-card.js";
 const MOMENTS = { release: "Handed over", cancel: "Cancel requested" };
 // A person may take a day. Their time gets at most this share of the width that the work gets.
 const WIDEST_PAUSE = 0.3;
-const SHORTEST_START_SECONDS = 0.25;
+const ROOM_FOR_UNFINISHED = 0.15;
+const SHORTEST_START_SECONDS = 0.1;
 
 export function runSummary(events, toolCalls) {
   const replies = events.filter(({ type }) => type === "reply");
@@ -19,17 +20,19 @@ export function runSummary(events, toolCalls) {
 }
 
 export function timeline(events) {
-  const place = scale(events);
+  const all = steps(events);
+  const position = scale(events);
+  const width = all.some(({ end }) => end === undefined) ? 1 - ROOM_FOR_UNFINISHED : 1;
   const row = ({ label, detail, kind, start, end }) => {
     const bar = el("span.bar", { "data-kind": kind });
-    bar.style.setProperty("--from", place(start));
-    bar.style.setProperty("--to", place(end ?? Infinity));
+    bar.style.setProperty("--from", width * position(start));
+    bar.style.setProperty("--to", end === undefined ? 1 : width * position(end));
     const time = kind === "moment" ? "" : end === undefined ? "…" : duration(1000 * (end - start));
     const name = el("span.step-name", {}, label, detail && el("span.hint", {}, ` ${detail}`));
     name.title = name.textContent;
     return el("li", {}, name, el("span.track", {}, bar), el("span.step-time", {}, time));
   };
-  const rows = steps(events).map(row);
+  const rows = all.map(row);
   return rows.length ? el("ol.steps", {}, rows) : el("p.steps.hint", {}, "No step has finished.");
 }
 

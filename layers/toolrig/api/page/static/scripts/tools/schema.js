@@ -70,7 +70,7 @@ const LIMITS = {
 /** The description, then each limit as a sentence. */
 export function helpText(schema) {
   const limits = Object.entries(LIMITS)
-    .filter(([keyword]) => keyword in schema)
+    .filter(([keyword]) => keyword in schema && !schema.prefixItems)
     .map(([keyword, words]) => `${words.replace("#", () => asText(schema[keyword]))}.`);
   return [schema.description, ...limits].filter(Boolean).join(" ");
 }
