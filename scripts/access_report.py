@@ -8,6 +8,7 @@ It fails if a call was denied. A grant that is listed as unused is either too wi
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from tests.e2e.rig import chat, effects_project, finished, plan, rig
@@ -23,8 +24,8 @@ def converse(stack, ledger):
     conversation = {"conversation_id": chat(stack, "hello").json()["conversation_id"]}
     path = f"/conversations/{conversation['conversation_id']}"
     large = {"message": "語" * 90_000, **conversation}
-    for _ in range(2):
-        stack.http.post("/chat", json=large, headers={"Idempotency-Key": "once"}).raise_for_status()
+    send_large = partial(stack.http.post, "/chat", json=large, headers={"Idempotency-Key": "once"})
+    finished(stack, send_large().json())
     steps = [
         ("append", {"path": ledger, "line": "once"}),
         ("repeat", {"text": "y", "times": LARGE}),
@@ -49,6 +50,10 @@ def converse(stack, ledger):
     stack.http.get(f"{path}/events?draft=0").raise_for_status()
     Path(f"{ledger}.go").touch()
     finished(stack, running)
+
+    # A cold function that is sent an old request again has to look its key up.
+    stack.kill("ApiFunction")
+    eventually(lambda: send_large().is_success)
     for route in ("/conversations", path, f"{path}/events", "/tools"):
         stack.http.get(route).raise_for_status()
     return path

@@ -51,7 +51,10 @@ class Worker:
         self.idle_since = time.monotonic()
         self.start_failure: Outcome | None = None
         self._log: deque[str] = deque(maxlen=_LOG_LINES_KEPT)
-        self._log_complete = threading.Event()
+        self._last_log = ""
+        # The log comes through another pipe than the results, and may be several invocations behind.
+        self._logs_due = 0
+        self._log_ended = threading.Condition()
         self._interrupted = False
         self._cpu_seconds = 0.0
         self._socket, theirs = socket.socketpair()
@@ -87,14 +90,11 @@ class Worker:
             "arn": function.arn,
             "deadline": time.time() + function.timeout,
         }
-        self._log_complete.clear()
+        with self._log_ended:
+            self._logs_due += 1
         message = json.dumps(header).encode() + b"\n" + payload
         outcome = self.start_failure or self._exchange(message, function.timeout)
-        if with_log:
-            self._log_complete.wait(1 if self.alive else 0.1)
-            outcome = replace(outcome, log="\n".join(self._log.copy()))
-        self._log.clear()
-        return outcome
+        return replace(outcome, log=self._log_of_invocation()) if with_log else outcome
 
     def interrupt(self) -> None:
         """Ends the process from another thread than the one that is waiting for it."""
@@ -141,10 +141,19 @@ class Worker:
             self._note(f"[ERROR] {error_type}: {message}")
         return Outcome.of_error(error_type, message)
 
+    def _log_of_invocation(self) -> str:
+        with self._log_ended:
+            ended = self._log_ended.wait_for(lambda: not self._logs_due, 2 if self.alive else 0.2)
+            return self._last_log if ended else "\n".join(self._log)
+
     def _note(self, line: str) -> None:
         text = line.removesuffix(bootstrap.END_OF_LOG)
-        if text or text == line:
-            self._log.append(text)
-            self._on_line(text)
-        if text != line:
-            self._log_complete.set()
+        with self._log_ended:
+            if text or text == line:
+                self._log.append(text)
+                self._on_line(text)
+            if text != line:
+                self._last_log = "\n".join(self._log)
+                self._log.clear()
+                self._logs_due -= 1
+                self._log_ended.notify_all()
