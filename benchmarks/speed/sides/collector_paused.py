@@ -1,0 +1,10 @@
+"""The peer that PEER names, bare, with no garbage collection while it loads: a lever that anyone can pull."""
+
+import gc
+import os
+from importlib import import_module
+
+gc.disable()
+handler = import_module(os.environ["PEER"]).handler
+gc.freeze()
+gc.enable()
