@@ -1,6 +1,8 @@
 """AWS clients, made on first use and kept for the life of the process."""
 
+import json
 import threading
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -10,6 +12,7 @@ from botocore.exceptions import ClientError, ConnectTimeoutError, EndpointConnec
 
 _MAX_CONNECTIONS = 64
 _making = threading.Lock()  # A boto3 session is not thread-safe; its clients are.
+_tls_contexts: dict[object, Any] = {}
 
 
 @cache
@@ -26,7 +29,34 @@ def lambda_client(read_timeout: int) -> Any:
 def _make(service: str, **options: Any) -> Any:
     config = Config(connect_timeout=3, tcp_keepalive=True, max_pool_connections=_MAX_CONNECTIONS, **options)
     with _making:
-        return boto3.client(service, config=config)
+        made = boto3.client(service, config=config)
+        _share_trusted_certificates(made)
+    for operation in ("Query", "Scan") if service == "dynamodb" else ():
+        made.meta.events.register(f"before-parse.dynamodb.{operation}", _take_items_as_they_are)
+    return made
+
+
+def _share_trusted_certificates(made: Any) -> None:
+    """botocore reads its whole bundle of authorities again for each connection, which costs more than the handshake.
+
+    It has no setting for this. If its insides change, the client is left as it was made.
+    """
+    with suppress(AttributeError, KeyError):
+        session = made._endpoint.http_session
+        pool_options = session._manager.connection_pool_kw
+        if session._verify not in _tls_contexts:
+            context = pool_options["ssl_context"]
+            context.load_verify_locations = cache(context.load_verify_locations)
+            _tls_contexts[session._verify] = context
+        pool_options["ssl_context"] = _tls_contexts[session._verify]
+
+
+def _take_items_as_they_are(response_dict: Any, customized_response_dict: Any, **_: Any) -> None:
+    """botocore would walk every attribute, only to decode the binary ones, and no table here has any."""
+    if response_dict["status_code"] == 200:
+        with suppress(ValueError):
+            customized_response_dict.update(json.loads(response_dict["body"]))
+            response_dict["body"] = b"{}"
 
 
 def error_code(error: Exception) -> str | None:

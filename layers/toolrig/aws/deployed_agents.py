@@ -1,6 +1,8 @@
 """The project's named agents, and the model of each."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 
@@ -30,6 +32,12 @@ def model_for(agent: AgentDefinition) -> Model:
     if model := configured_model(agent, os.environ, _read_secret):
         return model
     raise ModelError("model_not_configured", "No model is set. Give the stack's Model parameter, or --model.")
+
+
+def load_default_model(agents: Mapping[str, AgentDefinition]) -> None:
+    """For start-up, when Lambda gives a function a full CPU. A model that cannot load fails its own runs, later."""
+    with suppress(Exception):
+        model_for(agents[DEFAULT_AGENT])
 
 
 def _read_secret(name: str) -> str | None:

@@ -18,7 +18,7 @@ from toolrig.agent.service import OrchestratorService
 from toolrig.agent.state import RunState
 from toolrig.aws import settings
 from toolrig.aws.clients import client
-from toolrig.aws.deployed_agents import agents_in, model_for
+from toolrig.aws.deployed_agents import agents_in, load_default_model, model_for
 from toolrig.aws.envelopes import open_envelopes
 from toolrig.aws.journal import DynamoJournal
 from toolrig.aws.logs import correlate, logger
@@ -53,6 +53,7 @@ class OrchestratorHandler:
             on_entry=self._observe,
         )
         self._service = OrchestratorService(self._runtime, settings.text("TOOLRIG_NOTICE"))
+        load_default_model(self._runtime.agents)
 
     def __call__(self, event: Any, context: Any) -> Any:
         correlate(None)
