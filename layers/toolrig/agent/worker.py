@@ -40,7 +40,7 @@ class Worker:
         ledger = self._open(conversation_id, history.LONGEST_WINDOW + SHORT_READ, known)
         self._settle(ledger, deadline, run_id)
         run = ledger.state.runs.get(run_id or "")
-        view = run and view_run(conversation_id, run)
+        view = view_run(conversation_id, run) if run else None
         self._keep(ledger)
         return view
 
