@@ -1,7 +1,9 @@
 """Whether the calls that a model made are the ones that a case expects."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -90,6 +92,9 @@ def _is_accepted(value: Any, wanted: Any) -> bool:
         return left_out and all(given)
     if isinstance(value, str) and isinstance(wanted, str):
         return _standardised(value) == _standardised(wanted)
+    if isinstance(wanted, str) and type(value) in (int, float):  # A spreadsheet saves numbers as text.
+        with suppress(ValueError):
+            return bool(value == json.loads(wanted))
     return _are_alike(value, wanted, _is_accepted)
 
 

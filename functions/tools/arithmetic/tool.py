@@ -31,6 +31,8 @@ class Arithmetic(ToolSet):
             {"request": "What is 128 plus 64?", "arguments": {"number1": 128, "number2": 64}},
             {"request": "9.5 + 31", "arguments": {"number1": 9.5, "number2": 31}},
             {"request": "73と608を足して", "arguments": {"number1": 73, "number2": 608}},
+            {"request": "算一下 52 加 6", "arguments": {"number1": 52, "number2": 6}},
+            {"request": "80 - 16", "arguments": {"number1": 80, "number2": -16}},
         ],
     )
     def add_numbers(self, number1: Number, number2: Number) -> int | float:
@@ -46,8 +48,10 @@ class Arithmetic(ToolSet):
         repeatable=True,
         examples=[
             {"request": "Multiply 12 by 34", "arguments": {"number1": 12, "number2": 34}},
-            {"request": "How much is 250 * 1.08?", "arguments": {"number1": 250, "number2": 1.08}},
-            {"request": "86 乘以 19 等於多少", "arguments": {"number1": 86, "number2": 19}},
+            {"request": "250 * 1.08", "arguments": {"number1": 250, "number2": 1.08}},
+            {"request": "算一下 86 乘以 19", "arguments": {"number1": 86, "number2": 19}},
+            {"request": "61と3を掛けて", "arguments": {"number1": 61, "number2": 3}},
+            {"request": "7 × 90", "arguments": {"number1": 7, "number2": 90}},
         ],
     )
     def multiply_numbers(self, number1: Number, number2: Number) -> int | float:
@@ -77,7 +81,7 @@ class Arithmetic(ToolSet):
         if number < 2 or any(number % prime == 0 for prime in SMALL_PRIMES):
             return number in SMALL_PRIMES
         if number >= 10**MAX_PRIME_DIGITS:
-            raise ToolError(f"The number is too large to check: the limit is {MAX_PRIME_DIGITS} digits.")
+            raise ToolError(f"The number is too large to check: the limit is {MAX_PRIME_DIGITS:,} digits.")
         # The Baillie-PSW test: proven exact below 2**64, with no exception known above.
         return passes_miller_rabin(number) and passes_lucas(number)
 

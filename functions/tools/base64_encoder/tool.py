@@ -34,14 +34,15 @@ class Base64Encoder(Tool[Base64Args, Base64Result]):
     repeatable = True
     examples = (
         {"request": 'Encode "good morning" in Base64', "arguments": {"text": "good morning"}},
+        {"request": "Base64で「桜」をエンコード", "arguments": {"text": "桜"}},
+        {"request": "把 tea 轉成 Base64 編碼", "arguments": {"text": "tea"}},
         {
             "request": "Decode the Base64 c3VucmlzZQ==",
             "arguments": {"text": "c3VucmlzZQ==", "operation": "decode"},
         },
-        {
-            "request": "把 a+b/c? 轉成網址安全的 Base64 編碼",
-            "arguments": {"text": "a+b/c?", "url_safe": True},
-        },
+        {"request": "Base64の bW9vbg== をデコード", "arguments": {"text": "bW9vbg==", "operation": "decode"}},
+        {"request": "把 c3Rhcg== 解碼", "arguments": {"text": "c3Rhcg==", "operation": "decode"}},
+        {"request": "Turn a+b/c? into URL-safe Base64", "arguments": {"text": "a+b/c?", "url_safe": True}},
     )
 
     def run(self, args: Base64Args, context: ToolContext) -> Base64Result:

@@ -113,6 +113,8 @@ class News(ToolSet):
                 "arguments": {"country": "jp", "category": "sports"},
             },
             {"request": "給我台灣的 3 則頭條新聞", "arguments": {"country": "tw", "limit": 3}},
+            {"request": "Headlines from France", "arguments": {"country": "fr"}},
+            {"request": "日本の主なニュース", "arguments": {"country": "jp"}},
         ],
     )
     def get_top_headlines(

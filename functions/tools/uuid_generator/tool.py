@@ -13,9 +13,14 @@ MAX_COUNT = 10
 @tool(
     repeatable=True,
     examples=[
-        {"request": "Give me a UUID", "arguments": {}},
         {"request": "Generate 4 uppercase UUIDs", "arguments": {"count": 4, "format": "uppercase"}},
+        {"request": "UUIDが10個ほしい", "arguments": {"count": 10}},
+        {"request": "来 6 個 UUID", "arguments": {"count": 6}},
+        {"request": "Give me a UUID", "arguments": {}},
+        {"request": "A UUID with no hyphens", "arguments": {"format": "compact"}},
         {"request": "ハイフンなしのUUIDが2個ほしい", "arguments": {"count": 2, "format": "compact"}},
+        {"request": "大文字のUUIDがほしい", "arguments": {"format": "uppercase"}},
+        {"request": "来 9 個 UUID，要大寫", "arguments": {"count": 9, "format": "uppercase"}},
     ],
 )
 def uuid_generator(

@@ -34,6 +34,8 @@ class Material:
     spare: Sequence[Mention] = field(default_factory=list)
     """May be chosen, though the request does not hold them."""
     taken: Sequence[Mention] = ()
+    precedent: Json | None = None
+    """If set, an option that the request does not name can only be as it is in these arguments."""
 
     def without(self, taken: Sequence[Mention]) -> "Material":
         return replace(self, taken=taken)
@@ -43,13 +45,13 @@ class Material:
         if members := schema.get("enum") or (kind == "string" and schema.get("examples")):
             found = [mention for member in members for mention in occurrences(member, self.request)]
             named = among(found, self.taken)
-            return named if named.schema else Choices({"enum": members})
+            return named if named.schema else self._unnamed(parameter, members)
         if kind == "array" and "prefixItems" not in schema:
             return self._array(parameter)
         if kind == "object" and parameter.fields:
             return self._object(parameter)
-        if kind == "boolean" and not parameter.is_required and isinstance(schema.get("default"), bool):
-            return Choices({"enum": [not schema["default"]]})
+        if kind == "boolean":
+            return self._flag(parameter)
         if parameter.is_number:
             wanted = int if kind == "integer" else int | float
             found = [*numbers(self.request), *self.spare]
@@ -57,6 +59,19 @@ class Material:
         if kind in ("string", None) and "anyOf" not in schema and not _must_be_rewritten(parameter):
             return among([each for each in self._texts(parameter) if _fits(each.value, schema)], self.taken)
         return Choices(unheld(schema))
+
+    def _unnamed(self, parameter: Parameter, members: list[Any]) -> Choices:
+        if parameter.is_required or self.precedent is None:
+            return Choices({"enum": members})
+        value = self.precedent.get(parameter.name)
+        return Choices({"enum": [value]}) if value in members else Choices()
+
+    def _flag(self, parameter: Parameter) -> Choices:
+        """A weak model answers false to nearly everything, so a flag that the request names is true or left out."""
+        subject = max(reversed(re.split(r"[_-]|(?<=[a-z])(?=[A-Z])", parameter.name)), key=len)
+        if parameter.is_required or not occurrences(subject, self.request):
+            return self._unnamed(parameter, [True, False])
+        return Choices({"enum": [True, False] if parameter.schema.get("default") is True else [True]})
 
     def _texts(self, parameter: Parameter) -> list[Mention]:
         """The values that the description quotes count too, and an optional one only if the request has it."""

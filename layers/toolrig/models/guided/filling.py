@@ -1,13 +1,14 @@
 """A call's arguments, asked for one at a time. What one argument takes from the request, no other can."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolrig.models.guided.choices import Choices, Material, among, or_null, shown
 from toolrig.models.guided.interview import Interview, Prompt, as_json, shortened
 from toolrig.models.guided.lessons import ARGUMENT_LESSONS, PREVIOUS_RESULT, RESULT_LESSON
-from toolrig.models.guided.mentions import Mention
+from toolrig.models.guided.likeness import MAX_EXAMPLES, likest_example
+from toolrig.models.guided.mentions import Mention, pointers_back
 from toolrig.models.guided.numerals import numbers
 from toolrig.models.guided.parameters import Parameter, parameters_of
 from toolrig.models.guided.plan import summary
@@ -16,7 +17,6 @@ from toolrig.tools.spec import Json, ToolSpec
 _SYSTEM = "Extract the arguments from the request. Use null for one that it does not give."
 _REQUEST_CHARS = 1500
 _DESCRIPTION_CHARS = 300
-_MAX_EXAMPLES = 8
 _SHORT_RESULT_CHARS = 500
 
 
@@ -33,6 +33,7 @@ class Earlier:
 
     text: str
     handle: str
+    is_from_this_request: bool
 
 
 @dataclass
@@ -51,10 +52,25 @@ class Form:
     """One tool's parameters, to be filled from one request."""
 
     def __init__(
-        self, interview: Interview, instructions: str, tool: ToolSpec, request: str, earlier: Earlier | None
+        self,
+        interview: Interview,
+        instructions: str,
+        tool: ToolSpec,
+        request: str,
+        earlier: Earlier | None,
+        *,
+        weighs: bool,
     ) -> None:
+        """Where the server `weighs`, the example most like the request is shown last and limits the options."""
+        precedent: Json | None = {} if weighs else None
+        if weighs and (likest := likest_example(interview, tool, request)):
+            others = [example for example in tool.examples[:MAX_EXAMPLES] if example is not likest]
+            tool, precedent = replace(tool, examples=(*others, likest)), likest["arguments"]
+        self._pointers = pointers_back(request)
+        if earlier and not (earlier.is_from_this_request or self._pointers):
+            earlier = None
         self.parameters = parameters_of(tool)
-        self.material = Material(request, _spare_values(earlier))
+        self.material = Material(request, _spare_values(earlier), precedent=precedent)
         self._interview = interview
         self._handle = earlier.handle if earlier else None
         lessons = (*ARGUMENT_LESSONS, RESULT_LESSON) if earlier else ARGUMENT_LESSONS
@@ -128,7 +144,11 @@ class Form:
         if source is None:
             return answer
         used.append(source)
-        return self._handle if self._handle and source == Mention(PREVIOUS_RESULT) else source.value
+        return self._handle if self._handle and self._means_the_result(source) else source.value
+
+    def _means_the_result(self, source: Mention) -> bool:
+        starts_in_pointer = any(each.start <= source.start < each.end for each in self._pointers)
+        return starts_in_pointer if source.is_in_request else bool(source.value == PREVIOUS_RESULT)
 
 
 def _source(answer: Any, mentions: Sequence[Mention], used: Sequence[Mention]) -> Mention | None:
@@ -147,7 +167,7 @@ def _spare_values(earlier: Earlier | None) -> list[Mention]:
 
 def _shots(tool: ToolSpec) -> Iterator[tuple[str, str]]:
     names = [parameter.name for parameter in parameters_of(tool)]
-    for at, example in enumerate(tool.examples[:_MAX_EXAMPLES]):
+    for at, example in enumerate(tool.examples[:MAX_EXAMPLES]):
         arguments = {name: shown(example["arguments"].get(name)) for name in names}
         yield _question(tool, example["request"], is_first=at == 0), as_json(arguments)
 

@@ -36,6 +36,7 @@ class Interview:
         self._endpoint = endpoint
         self._transport = transport
         self._deadline = deadline
+        self._weighed: dict[str, list[float]] = {}
         self.input_tokens = self.output_tokens = 0
 
     def ask(self, prompt: Prompt, question: str, properties: Json) -> Json:
@@ -70,10 +71,15 @@ class Interview:
         """The log probability of each (question, answer). Only the embedded server has this route."""
         listed = [{"question": question, "answer": answer} for question, answer in endings]
         body = {"model": self._endpoint.model, "messages": prompt.messages(), "endings": listed}
+        if (key := as_json(body)) not in self._weighed:
+            self._weighed[key] = self._likelihoods(body)
+        return self._weighed[key]
+
+    def _likelihoods(self, body: Json) -> list[float]:
         with closing(self._transport.post("/chat/likelihoods", body, self._deadline)) as documents:
             document = {name: value for each in documents for name, value in each.items()}
         likelihoods = document.get("likelihoods")
-        if not isinstance(likelihoods, list) or len(likelihoods) != len(endings):
+        if not isinstance(likelihoods, list) or len(likelihoods) != len(body["endings"]):
             raise unreadable(self._endpoint, "no likelihoods")
         self.input_tokens += count(fields(document.get("usage")).get("prompt_tokens"))
         return likelihoods

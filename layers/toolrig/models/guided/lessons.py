@@ -60,12 +60,11 @@ RESULT_LESSON = ToolSpec(
     examples=(
         {
             "request": "translate the result into French",
-            "arguments": {"text": PREVIOUS_RESULT, "into": "French"},
+            "arguments": {"text": "the result", "into": "French"},
         },
-        {"request": "Translate thank you into Thai", "arguments": {"text": "thank you", "into": "Thai"}},
-        {"request": "それを英語に翻訳して", "arguments": {"text": PREVIOUS_RESULT, "into": "英語"}},
-        {"request": "把結果翻譯成德文", "arguments": {"text": PREVIOUS_RESULT, "into": "德文"}},
-        {"request": "translate it to Greek", "arguments": {"text": PREVIOUS_RESULT, "into": "Greek"}},
+        {"request": "その結果を英語に翻訳して", "arguments": {"text": "その結果", "into": "英語"}},
+        {"request": "Give me a joke in Thai", "arguments": {"text": PREVIOUS_RESULT, "into": "Thai"}},
+        {"request": "translate it to Greek", "arguments": {"text": "it", "into": "Greek"}},
     ),
 )
 

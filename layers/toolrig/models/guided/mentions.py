@@ -11,6 +11,7 @@ from typing import Any
 _PHRASE_UNITS = 14
 _WORDS_READ = 150
 _SHORTEST_CLAUSE = 3
+_COMPOUND_LETTERS = 7
 _MAX_FOUND = 50
 
 _QUOTED = re.compile(
@@ -26,8 +27,12 @@ _WORD = re.compile(
     rf"|[#@/~]?{_LETTER}+(?:(?:[-./:@+^*=&?%~\\]+|['’](?!s\b)|(?<=\d),(?=\d{{3}})){_LETTER}+)*[+#=]*"
 )
 _PHRASE_END = re.compile(r"[?!;。、，？！；：\n]|[.:]\s")
-_CLAUSE_BREAK = re.compile(r"[,.;?!]\s+(?:and\s+)?|\s(?:and|then)\s|[、。，；？！]\s*")
+_CLAUSE_BREAK = re.compile(r"[,.;?!]\s+(?:and\s+)?(?:then\s+)?|\s(?:and then|and|then)\s|[、。，；？！]\s*")
 _AFTER_COLON = re.compile(r"(?::\s|：)\s*(\S.*)", re.DOTALL)
+_POINTS_BACK = re.compile(
+    r"\b(?:the|that|its) (?:result|output|answer)\b|\b(?:it|that|this)(?=\s(?:in|as|to|into|by|with)\b|[,.?!]|$)"
+    r"|(?:その|[把將将](?:這個|这个)?)[結结]果|結果を|それ|它"
+)
 _DANGLING = re.compile(r"an?|the|of|in|on|at|to|for|from|by|with|and|or|is|are|that|about|as|my")
 
 
@@ -71,13 +76,20 @@ def occurrences(value: Any, text: str) -> list[Mention]:
     words = [
         re.escape(word.removesuffix("s") if len(word) > 3 else word) for word in re.split(r"[ _-]", value)
     ]
+    if value.isalpha() and len(value) >= _COMPOUND_LETTERS:
+        words = ["[ -]?".join(words[0])]  # "upper case" for uppercase
     pattern = rf"(?<![A-Za-z]){'s?[ _-]?'.join(words)}{'(?:e?s)?' * (len(value) > 3)}(?![A-Za-z])"
     return [Mention(value, *each.span()) for each in islice(re.finditer(pattern, text, re.I), _MAX_FOUND)]
 
 
+def pointers_back(text: str) -> list[Mention]:
+    """Words that stand for something earlier, such as "the result"."""
+    return [Mention(each[0], *each.span()) for each in _POINTS_BACK.finditer(_QUOTED.sub(_blanked, text))]
+
+
 def clause_breaks(text: str) -> list[tuple[int, int]]:
     """Where one clause ends and the next starts, outside quotations. Neither side is a mere list item."""
-    unquoted = _QUOTED.sub(lambda found: "x" * len(found[0]), text)
+    unquoted = _QUOTED.sub(_blanked, text)
     breaks = (found.span() for found in islice(_CLAUSE_BREAK.finditer(unquoted), _MAX_FOUND))
     return [(end, start) for end, start in breaks if _is_clause(text[:end]) and _is_clause(text[start:])]
 
@@ -93,6 +105,10 @@ def _runs_from(words: list[re.Match[str]], text: str) -> Iterator[tuple[int, Men
                 yield units, Mention(text[start:end], start, end)
         if is_final and text[last.end() : last.end() + 1] != ".":  # A full stop may end an abbreviation.
             return
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return "x" * len(found[0])
 
 
 def _is_clause(text: str) -> bool:

@@ -7,7 +7,7 @@ from toolrig.agent.builtin import ASK
 from toolrig.agent.model import ModelError, ModelReply, ModelRequest, ProposedCall, UserMessage
 from toolrig.models.endpoint import Endpoint
 from toolrig.models.guided.filling import Form, NotGiven
-from toolrig.models.guided.interview import Interview, shortened
+from toolrig.models.guided.interview import Interview, Prompt, shortened
 from toolrig.models.guided.parallel import calls_for
 from toolrig.models.guided.plan import Step, ask_for_plan
 from toolrig.models.guided.progress import Progress
@@ -24,7 +24,7 @@ class GuidedModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._transport = OpenAITransport(endpoint)
-        self._server_weighs = True
+        self._weighs: bool | None = None
 
     def reply(self, request: ModelRequest) -> ModelReply:
         interview = Interview(self._endpoint, self._transport, request.deadline)
@@ -42,52 +42,52 @@ class GuidedModel:
         progress = Progress(request.messages)
         # The built-in tools only talk, which a reply's text does as well, so the model never picks among them.
         tools = [tool for tool in request.tools if tool.name not in RESERVED_NAMES]
+        weighs = self._server_weighs(interview)
         if progress.has_started:
             steps = progress.steps_left
-        elif not request.may_call:
+        elif not request.may_call or not (tools or request.forced_tool):
             steps = []
         elif request.forced_tool:
             steps = [Step(request.forced_tool, 0, len(progress.request))]
+        elif weighs:
+            steps = Scales(interview, tools).plan(progress.request)
         else:
-            steps = self._plan(interview, request, tools, progress.request) if tools else []
+            steps = ask_for_plan(interview, _instructions(request), tools, progress.request)
 
         tool = next((tool for tool in request.tools if steps and tool.name == steps[0].tool), None)
         if tool and request.may_call and not progress.has_failed:
-            return _take_step(interview, request, progress, tool, steps)
+            text = progress.text_of(steps[0])
+            form = Form(interview, _instructions(request), tool, text, progress.earlier, weighs=weighs)
+            return _take_step(form, request, progress, steps)
         if progress.results:
             return ModelReply(progress.answer(undone=steps))
-        if tools and self._server_weighs:
+        if tools and weighs:
             return ModelReply(_no_tool_fits(tools))
         return _converse(interview, request)
 
-    def _plan(
-        self, interview: Interview, request: ModelRequest, tools: list[ToolSpec], text: str
-    ) -> list[Step]:
-        if self._server_weighs:
+    def _server_weighs(self, interview: Interview) -> bool:
+        """Found out once. Any refusal means no: if it has another cause, the next question reports that."""
+        if self._weighs is None:
             try:
-                return Scales(interview, tools).plan(text)
+                self._weighs = bool(interview.weigh(Prompt("Answer."), [("Ready?", "Yes.")]))
             except ModelError as error:
-                if error.type in ("model_unreachable", "model_timeout", "model_context_overflow"):
+                if error.type in ("model_unreachable", "model_timeout"):
                     raise
-        steps = ask_for_plan(interview, _instructions(request), tools, text)
-        self._server_weighs = False
-        return steps
+                self._weighs = False
+        return self._weighs
 
 
-def _take_step(
-    interview: Interview, request: ModelRequest, progress: Progress, tool: ToolSpec, steps: list[Step]
-) -> ModelReply:
-    form = Form(interview, _instructions(request), tool, progress.text_of(steps[0]), progress.earlier)
+def _take_step(form: Form, request: ModelRequest, progress: Progress, steps: list[Step]) -> ModelReply:
     try:
         calls = calls_for(form)
     except NotGiven as missing:
         question = (
-            f"What is {missing.parameter.name} for {tool.name}? {missing.parameter.description}".strip()
+            f"What is {missing.parameter.name} for {steps[0].tool}? {missing.parameter.description}".strip()
         )
         if progress.was_asked(question) or all(offered.name != ASK.name for offered in request.tools):
             return ModelReply(f"{progress.answer(undone=())}\n\n{question}".strip())
         return ModelReply(calls=(ProposedCall(ASK.name, {"message": question}),), replay=Progress.note(steps))
-    proposed = tuple(ProposedCall(tool.name, arguments) for arguments in calls)
+    proposed = tuple(ProposedCall(steps[0].tool, arguments) for arguments in calls)
     return ModelReply(calls=proposed, replay=Progress.note(steps[1:]))
 
 

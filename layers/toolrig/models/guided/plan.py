@@ -13,7 +13,8 @@ MAX_STEPS = 4
 _SUMMARY_CHARS = 200
 _REQUEST_CHARS = 1500
 _EXAMPLE_CHARS = 120
-_MAX_EXAMPLES = 48
+_EXAMPLES_PER_TOOL = 3
+_MAX_EXAMPLES = 40
 
 
 class Step(NamedTuple):
@@ -50,6 +51,8 @@ def summary(tool: ToolSpec) -> str:
 
 def examples_of(tools: Sequence[ToolSpec]) -> list[tuple[ToolSpec, str]]:
     """Example requests, the tools taking turns: a small model favours what it saw last, and most."""
-    rounds = zip_longest(*([(tool, example) for example in tool.examples] for tool in tools))
+    rounds = zip_longest(
+        *([(tool, example) for example in tool.examples[:_EXAMPLES_PER_TOOL]] for tool in tools)
+    )
     taken = [pair for turn in rounds for pair in turn if pair][:_MAX_EXAMPLES]
     return [(tool, shortened(example["request"], _EXAMPLE_CHARS)) for tool, example in taken]

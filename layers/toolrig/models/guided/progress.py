@@ -43,7 +43,7 @@ class Progress:
         """The latest result, of this request or of an earlier one."""
         for result in _tool_results(self._messages)[-1:]:
             if result.ok and result.handle:
-                return Earlier(result.text, result.handle)
+                return Earlier(result.text, result.handle, is_from_this_request=bool(self.results))
         return None
 
     def text_of(self, step: Step) -> str:

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 from toolrig.models.guided.interview import Interview, Prompt, as_json, shortened
 from toolrig.models.guided.lessons import CHOICE_LESSONS, NO_TOOL
-from toolrig.models.guided.mentions import clause_breaks
+from toolrig.models.guided.likeness import likeness
+from toolrig.models.guided.mentions import clause_breaks, pointers_back
+from toolrig.models.guided.numerals import numbers
 from toolrig.models.guided.plan import MAX_STEPS, Step, examples_of, summary
 from toolrig.tools.spec import ToolSpec
 
@@ -16,7 +18,9 @@ from toolrig.tools.spec import ToolSpec
 _NAMING_WEIGHT = 2
 _NO_TOOL_BONUS = 4
 _OWN_STEP_MARGIN = 8
+_CLOSE_CALL = 10
 _FINALISTS = 6
+_RIVALS = 3
 _REQUEST_CHARS = 300
 _BREAKS_TRIED = 3
 
@@ -36,7 +40,7 @@ class Scales:
         )
 
     def plan(self, request: str) -> list[Step]:
-        """A clause starts a new step when both it and what precedes it clearly call for tools of their own."""
+        """A clause that clearly needs a tool starts a new step, if it is another tool or takes the last result."""
         steps: list[Step] = []
         start = 0
         breaks = clause_breaks(request)[-_BREAKS_TRIED:] if len(self._tools) > 1 else []
@@ -47,7 +51,10 @@ class Scales:
                 continue
             before = self._scores(request[start:end])
             first = _best(before)
-            if first != NO_TOOL.name and min(_lead(before, second), _lead(after, first)) >= _OWN_STEP_MARGIN:
+            differ = min(_lead(before, second), _lead(after, first)) >= _OWN_STEP_MARGIN
+            rest = request[next_start:]
+            takes_result = pointers_back(rest) and (second != first or numbers(rest))
+            if first != NO_TOOL.name and (differ or takes_result):
                 steps.append(Step(first, start, end))
                 start = next_start
         last = _best(self._scores(request[start:]))
@@ -61,7 +68,20 @@ class Scales:
         named[NO_TOOL.name] += _NO_TOOL_BONUS
         finalists = [*sorted(self._tools, key=lambda tool: -named[tool.name])[:_FINALISTS], NO_TOOL]
         weights = self._interview.weigh(self._requesting, [(_described(tool), request) for tool in finalists])
-        return {tool.name: named[tool.name] + weight for tool, weight in zip(finalists, weights, strict=True)}
+        scores = {
+            tool.name: named[tool.name] + weight for tool, weight in zip(finalists, weights, strict=True)
+        }
+        return scores | self._close_call(finalists[:-1], scores, request)
+
+    def _close_call(self, tools: list[ToolSpec], scores: dict[str, float], request: str) -> dict[str, float]:
+        """New scores for leaders that are close, by how like the request their own texts are. The top score stays."""
+        top = max(scores[tool.name] for tool in tools)
+        rivals = [tool for tool in tools if top - scores[tool.name] < _CLOSE_CALL]
+        rivals = sorted(rivals, key=lambda tool: -scores[tool.name])[:_RIVALS]
+        if len(rivals) < 2:
+            return {}
+        totals = {tool.name: scores[tool.name] + likeness(self._interview, tool, request) for tool in rivals}
+        return {name: top - (max(totals.values()) - total) for name, total in totals.items()}
 
 
 def _best(scores: dict[str, float]) -> str:

@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolrig.models.guided.mentions import clause_breaks, occurrences, phrases
+from toolrig.models.guided.numerals import numbers
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("$1,250.50 at 5%", [1250.5, 5, 0.05]),
+        ("[200,300,400]", [200, 300, 400]),
+        ("from -4 to 8 - 3", [-4, 8, -3, 3]),
+        ("１２×３，４５６", [12, 3, 456]),
+        ("Base64 of COVID-19", [19]),
+        ("twenty-one, or 2 million", [2, 2_000_000, 21]),
+        ("請問一下三百二十五和兩個", [325, 2]),
+        ("1.5e3 and .5", [1500, 0.5]),
+        ("9" * 60, [int("9" * 60)]),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(text, values):
+    assert [mention.value for mention in numbers(text)] == values
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("Mail bob.lee@example.com today", "bob.lee@example.com"),
+        ("Decode aGk+/w== now", "aGk+/w=="),
+        ("Say 'it's fine, really!' twice", "it's fine, really!"),
+        ("Fly to St. Louis tomorrow", "St. Louis"),
+        ("名古屋の天気", "名古屋"),
+        ("Reverse: one, two. Three!", "one, two. Three!"),
+        ("Encode a b c d e f g h i j k", "a b c d e f g h i j k"),
+        ("Plot sin(x) please", "sin(x)"),
+    ],
+)
+def test_a_value_is_among_the_phrases(text, phrase):
+    assert phrase in [mention.value for mention in phrases(text)]
+
+
+def test_a_quotation_is_never_cut():
+    text = "「one two three, and four five six」を"
+    assert [mention.value for mention in phrases(text)] == ["one two three, and four five six", "を"]
+    assert clause_breaks(text) == []
+
+
+def test_a_known_value_is_found_in_any_case_and_number_but_not_inside_a_word():
+    assert occurrences("historical_records", "From the Historical Record")
+    assert not occurrences("art", "Start the party")
+
+
+@given(st.text("ab 1９.,-+%e'\"「」()東のカ\n:一kİ", max_size=40) | st.text(max_size=20))
+def test_every_mention_lies_in_the_text(text):
+    for mention in phrases(text):
+        assert mention.value in text[mention.start : mention.end]
+    assert all(0 <= mention.start < mention.end <= len(text) for mention in numbers(text))
