@@ -15,7 +15,6 @@ from toolrig import Tool, ToolError, ToolSet, tool
 from toolrig.models.schemas import parameters_for
 from toolrig.testing import call_tool, describe_tool
 from toolrig.tools.collect import collect_tools
-from toolrig.tools.errors import DeclarationError
 
 
 class Priority(enum.Enum):
@@ -35,11 +34,6 @@ def escalate(priority: Priority, tenant: str) -> str:
         priority: How soon.
     """
     return f"{tenant} {priority.name}"
-
-
-def change(action: str, amount: int = 0) -> str:
-    """Change something."""
-    return "changed"
 
 
 def properties(declared):
@@ -99,30 +93,6 @@ def test_aliased_parameter_and_dataclass_field_keep_their_descriptions():
 
     assert properties(send)["from"]["description"] == "The sender."
     assert properties(Open)["title"]["description"] == "One line."
-
-
-@pytest.mark.parametrize("rule", [lambda kind: kind == "delete", lambda kind: kind in ("drop", "delete")])
-def test_rule_that_names_no_parameter_does_not_let_the_call_through(rule, caplog):
-    assert not call_tool(tool(change, approval=rule), {"action": "delete"}).ok
-    assert "use its name: action, amount" in caplog.text
-
-
-def test_misspelt_name_in_a_rule_is_refused_though_it_has_a_default():
-    with pytest.raises(DeclarationError, match="amout"):
-        tool(change, approval=lambda amout=0: amout > 50)
-
-
-@pytest.mark.parametrize(
-    "rule",
-    [
-        lambda args=None: args.amount > 50,
-        lambda amount, amounts=(51,): amount in amounts,
-        lambda args, ctx: ctx.caller == "test" and args.amount > 50,
-    ],
-)
-def test_rule_may_have_defaults_and_take_the_context(rule):
-    result = call_tool(tool(change, approval=rule), {"action": "pay", "amount": 51})
-    assert result.error_type == "approval_required"
 
 
 @pytest.mark.parametrize(

@@ -1,78 +1,71 @@
-"""Calls a tool's `approval` and `render` functions with what their parameters ask for."""
+"""Calls a tool's `approval` and `render` functions with what their parameters ask for.
+
+Nothing is guessed. Given all the arguments, the misnamed `lambda dry: not dry` would never ask for approval.
+"""
 
 import inspect
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 
 from toolrig.tools.context import ToolContext
 from toolrig.tools.errors import DeclarationError
-from toolrig.tools.parameters import is_context
+from toolrig.tools.parameters import Parameters, is_context
+
+_Source = Literal["argument", "arguments", "keywords", "context", "default"]
 
 
 class Callback:
-    """A parameter gets the tool's argument of that name; `context`, the context; one other, all arguments."""
-
     def __init__(
-        self, option: str, function: Callable[..., Any], names: Collection[str], *, leading: int
+        self, option: Literal["approval", "render"], function: Callable[..., Any], parameters: Parameters
     ) -> None:
-        """The first `leading` parameters, after any `self`, are filled by position."""
+        self._option, self._function = option, function
+        self._names, self._arguments_type = parameters.names, parameters.arguments_type
         try:
             signature = list(inspect.signature(function).parameters.values())
         except ValueError:  # A built-in, such as `str`.
+            if option == "approval":
+                raise DeclarationError(
+                    "its `approval` function has no parameter names. Wrap it, as in `lambda args: ...`."
+                ) from None
             signature = []
-        self._function = function
-        self._names = names
         self._is_method = bool(signature) and signature[0].name == "self"
-        self._asked = signature[self._is_method + leading :]
-        # A default may carry a constant, but a rule that takes nothing else would never see the call.
-        is_only_one = len(signature) - self._is_method == 1
-        others = [
-            each.name
-            for each in self._asked
-            if each.name not in names
-            and not _wants_context(each)
-            and (each.default is each.empty or is_only_one)
-            and each.kind is not each.VAR_KEYWORD
-        ]
-        by_name = any(each.name in names or each.kind is each.VAR_KEYWORD for each in self._asked)
-        if len(others) > 1 or (others and (by_name or _is_misspelt(others[0], names))):
-            raise DeclarationError(
-                f"its `{option}` function takes `{others[-1]}`, which is not one of the tool's parameters "
-                f"({', '.join(names)})."
-            )
-        self._whole = others[0] if others else None
+        takes_result = option == "render"
+        self._asked = [(each, self._source(each)) for each in signature[self._is_method + takes_result :]]
 
-    def __call__(self, owner: Callable[[], Any], arguments: Any, context: ToolContext, *leading: Any) -> Any:
-        positional = [owner(), *leading] if self._is_method else list(leading)
+    def __call__(self, owner: Callable[[], Any], arguments: Any, context: ToolContext, *result: Any) -> Any:
+        positional = [owner(), *result] if self._is_method else list(result)
         named: dict[str, Any] = {}
-        for each in self._asked:
-            if each.kind is each.VAR_KEYWORD:
+        for each, source in self._asked:
+            if source == "keywords":
                 named |= {name: _argument(arguments, name) for name in self._names}
-            elif each.name == self._whole:
-                named[each.name] = arguments
-            elif each.name in self._names:
+            elif source == "argument":
                 named[each.name] = _argument(arguments, each.name)
-            elif _wants_context(each):
-                named[each.name] = context
+            elif source != "default":
+                named[each.name] = context if source == "context" else arguments
             if each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) and each.name in named:
                 positional.append(named.pop(each.name))
         return self._function(*positional, **named)
 
-
-def _is_misspelt(name: str, names: Collection[str]) -> bool:
-    """Given all the arguments, `lambda curency: curency == "EUR"` would never ask for approval."""
-    if name in ("args", "arguments") or len(name) < 3:
-        return False
-    from difflib import get_close_matches
-
-    return any(name in known.split("_") for known in names) or bool(
-        get_close_matches(name, names, cutoff=0.75)
-    )
-
-
-def _wants_context(parameter: inspect.Parameter) -> bool:
-    hint = parameter.annotation
-    return parameter.name in ("context", "ctx") or hint == "ToolContext" or is_context(hint)
+    def _source(self, parameter: inspect.Parameter) -> _Source:
+        name, hint = parameter.name, parameter.annotation
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return "keywords"
+        if name in self._names and parameter.kind is not parameter.VAR_POSITIONAL:
+            return "argument"
+        if name in ("context", "ctx") or hint == "ToolContext" or is_context(hint):
+            return "context"
+        own_type = self._arguments_type
+        if name in ("args", "arguments", "_") or (own_type and hint in (own_type, own_type.__name__)):
+            return "arguments"
+        # In a rule, `forse=False` is as likely a misspelt argument as a constant.
+        has_default = parameter.default is not parameter.empty
+        if has_default and (self._option == "render" or parameter.kind is parameter.KEYWORD_ONLY):
+            return "default"
+        advice = "Put a constant after `*`." if has_default else "To get them all, call it `args`."
+        raise DeclarationError(
+            f"its `{self._option}` function takes `{name}`, which is not one of the tool's parameters "
+            f"({', '.join(self._names)}). {advice}"
+        )
 
 
 def _argument(arguments: Any, name: str) -> Any:

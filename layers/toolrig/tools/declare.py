@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from types import FrameType
@@ -19,6 +20,8 @@ Result = TypeVar("Result")
 
 _MARK = "__toolrig_tool__"
 _OWNERS = ("self", "cls")
+# A class can have any attribute, so `needs_approval = True` would be no error by itself.
+_LIKE_APPROVAL = re.compile(r"((needs|requires?)_)?ap+roval(s|_required)?").fullmatch
 
 
 @overload
@@ -57,6 +60,10 @@ class ToolSet:
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
+        if isinstance(vars(cls).get("approval"), bool):
+            raise DeclarationError(
+                f"`approval` on the ToolSet {cls.__name__} would hold no call. Give it to each @tool."
+            )
         methods = marked_methods(cls).values()
         for method in methods:
             method.check_described(_class_docstring(cls))
@@ -199,6 +206,11 @@ def _declare_class(thing: Any) -> DeclaredTool:
     options = {name: getattr(thing, name) for name in OPTION_NAMES if hasattr(thing, name)}
     if "name" not in options:
         raise DeclarationError(f'The tool class {cls.__name__} at {origin} has no name. Add `name = "..."`.')
+    if "approval" not in options and (stray := next(filter(_LIKE_APPROVAL, dir(thing)), None)):
+        raise DeclarationError(
+            f"The tool class {cls.__name__} at {origin} has `{stray}`, but no call would be held. "
+            "Set the class attribute `approval`, to False if that is meant."
+        )
     if cls.render is Tool.render:
         del options["render"]
     if inspect.ismethod(options.get("approval")) and inspect.isfunction(cls.approval):
@@ -251,6 +263,18 @@ def _check_constructible(cls: type, origin: str) -> None:
         raise DeclarationError(
             f"{cls.__name__} at {origin} cannot be made without arguments. Give an instance of it instead."
         ) from None
+    # Options are read before `__init__` runs.
+    set_up = getattr(inspect.getattr_static(cls, "__init__"), "__code__", None)
+    if (
+        issubclass(cls, Tool)
+        and set_up
+        and "approval" in set_up.co_names
+        and not getattr(cls, "approval", False)
+    ):
+        raise DeclarationError(
+            f"{cls.__name__} at {origin} sets `approval` in `__init__`, too late to hold a call. "
+            "Make it a class attribute, or give an instance."
+        )
 
 
 def _method(owner: Owner, name: str) -> Any:

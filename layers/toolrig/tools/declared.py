@@ -124,11 +124,8 @@ class DeclaredTool:
 
     def _prepare(self) -> None:
         parameters = self._make_parameters()
-        names = parameters.names
-        self._rule = (
-            Callback("approval", self._approval, names, leading=0) if callable(self._approval) else None
-        )
-        self._renderer = Callback("render", self._render, names, leading=1) if self._render else None
+        self._rule = Callback("approval", self._approval, parameters) if callable(self._approval) else None
+        self._renderer = Callback("render", self._render, parameters) if self._render else None
         self.parameters = parameters
 
     @contextmanager

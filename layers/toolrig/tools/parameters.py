@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from types import SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NoReturn, Union, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
@@ -25,17 +25,24 @@ _SHOWN_PROBLEMS = 8
 
 
 class Arguments(dict[str, Any]):
-    """A function tool's checked arguments, by key or by attribute."""
+    """A function tool's checked arguments, by key or by attribute.
+
+    Every parameter is there, so asking after another name is a mistake. It raises, since a quiet "no" to
+    `args.get("forse")` or `"--force" in args` would let a call past its approval rule.
+    """
 
     def __getattribute__(self, name: str) -> Any:
         # An argument called `items` or `values` comes before the method.
-        return self[name] if name in self else super().__getattribute__(name)
+        return self[name] if super().__contains__(name) else super().__getattribute__(name)
 
-    def __eq__(self, other: object) -> bool:
-        # With no parameter `kind`, the rule `lambda kind: kind == "delete"` would never ask for approval.
-        if not isinstance(other, dict):
-            raise TypeError(f"These are all the arguments. To get one, use its name: {', '.join(self)}.")
-        return super().__eq__(other)
+    def __missing__(self, name: object) -> NoReturn:
+        raise KeyError(f"{name!r} is not one of the tool's parameters: {', '.join(self)}.")
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or self.__missing__(name)
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name]
 
 
 class Parameters:
