@@ -63,6 +63,21 @@ def test_weather_finds_the_city_that_is_meant_and_answers_in_its_language(city, 
     assert line in weather(city).text.splitlines()
 
 
+@pytest.mark.parametrize("key", [None, WEATHER_KEY])
+@pytest.mark.parametrize("city", ["Paris, TX", "paris,tx", "Paris, Texas, U.S.A.", "Paris, US"])
+def test_weather_takes_a_state_by_its_code(city, key):
+    found = weather(city, key).data
+    assert (found["place"], found["note"]) == ("Paris, Texas, US", None)
+
+
+@pytest.mark.parametrize("key", [None, WEATHER_KEY])
+@pytest.mark.parametrize(("city", "country"), [("Paris, Ontario", "FR"), ("Paris, TN, USA", "US")])
+def test_weather_says_so_when_the_place_is_not_in_the_region_asked_for(city, country, key):
+    heading, note, *_ = weather(city, key).text.splitlines()
+    assert f"{country}: " in heading
+    assert f'closest match to "{city}"' in note
+
+
 @pytest.mark.parametrize(
     ("language", "word"), [("en-GB", "overcast"), ("zh_CN", "阴天"), ("Japanese", "曇り")]
 )

@@ -121,6 +121,7 @@ def _openweathermap(path, query):
                 "lat": it.latitude,
                 "lon": 1.5,
                 "country": it.country,
+                **({"state": it.region} if it.country == "US" else {}),
             }
             for it in sorted(found, key=lambda place: -place.population)[: int(query.get("limit", 1))]
         ]

@@ -36,6 +36,19 @@ LANGUAGE_ALIASES = {
     "中文": "zh",
 }
 HAN_LANGUAGE_OF = {"JP": "ja", "CN": "zh-cn", "SG": "zh-cn", "TW": "zh-tw", "HK": "zh-tw", "MO": "zh-tw"}
+# Neither service takes "Paris, TX" for Texas.
+REGION_CODES = dict(
+    entry.split(" ", 1)
+    for entry in (  # noqa: SIM905
+        "al alabama,ak alaska,az arizona,ar arkansas,ca california,co colorado,ct connecticut,de delaware,"
+        "dc district of columbia,fl florida,ga georgia,hi hawaii,id idaho,il illinois,in indiana,ia iowa,"
+        "ks kansas,ky kentucky,la louisiana,me maine,md maryland,ma massachusetts,mi michigan,mn minnesota,"
+        "ms mississippi,mo missouri,mt montana,ne nebraska,nv nevada,nh new hampshire,nj new jersey,"
+        "nm new mexico,ny new york,nc north carolina,nd north dakota,oh ohio,ok oklahoma,or oregon,"
+        "pa pennsylvania,ri rhode island,sc south carolina,sd south dakota,tn tennessee,tx texas,ut utah,"
+        "vt vermont,va virginia,wa washington,wv west virginia,wi wisconsin,wy wyoming,uk gb,usa us"
+    ).split(",")
+)
 
 # Each row has a word for each of LANGUAGES.
 LABELS = {
@@ -78,6 +91,8 @@ class Weather:
     clouds: int | None
     language: str
     source: str
+    note: str | None
+    """Set when the place may not be in the region that was asked for."""
 
 
 def report(weather: Weather) -> str:
@@ -86,9 +101,8 @@ def report(weather: Weather) -> str:
         for name, labels in LABELS.items()
         if (value := getattr(weather, name)) is not None
     ]
-    return "\n".join(
-        [f"{weather.place}: {weather.description}", *lines, f"(Weather data by {weather.source})"]
-    )
+    heading, credit = f"{weather.place}: {weather.description}", f"(Weather data by {weather.source})"
+    return "\n".join(filter(None, [heading, weather.note, *lines, credit]))
 
 
 @tool(
@@ -100,6 +114,8 @@ def report(weather: Weather) -> str:
         {"request": "What's the weather like in Lisbon?", "arguments": {"city": "Lisbon"}},
         {"request": "札幌は今どんな天気？", "arguments": {"city": "札幌"}},
         {"request": "高雄現在天氣如何", "arguments": {"city": "高雄"}},
+        {"request": "查一下廣州的天氣", "arguments": {"city": "廣州"}},
+        {"request": "那覇の天気が気になる", "arguments": {"city": "那覇"}},
     ],
 )
 def get_weather(
@@ -130,9 +146,18 @@ def from_openweathermap(city: str, language: str | None, key: str, context: Tool
     def get(path: str, **query: Any) -> Any:
         return fetch("OPENWEATHERMAP_URL", path, {**query, "appid": key}, context)
 
-    answers = (get("/geo/1.0/direct", q=spelling, limit=1) for spelling in spellings(city))
-    if not (place := next((found[0] for found in answers if found), None)):
+    def fit(place: Any) -> int:
+        return regions_matched(city, place.get("state"), place.get("country"))
+
+    name, regions = name_and_regions(city)
+    places: list[Any] = []
+    for spelling in dict.fromkeys([city, *spellings(name)] if regions else spellings(city)):
+        places += get("/geo/1.0/direct", q=spelling, limit=5)
+        if any(fit(place) == len(regions) for place in places):
+            break
+    if not places:
         raise unknown_city(city)
+    place = max(places, key=fit)
     language = language or language_of(city, place.get("country"))
     now = get(
         "/data/2.5/weather",
@@ -152,6 +177,7 @@ def from_openweathermap(city: str, language: str | None, key: str, context: Tool
         clouds=now.get("clouds", {}).get("all"),
         language=language,
         source="OpenWeather",
+        note=doubt(city, fit(place)),
     )
 
 
@@ -179,18 +205,14 @@ def from_open_meteo(city: str, language: str | None, context: ToolContext | None
         clouds=now.get("cloud_cover"),
         language=language,
         source="Open-Meteo.com",
+        note=doubt(city, open_meteo_fit(city, place)),
     )
 
 
 def locate(city: str, language: str | None, context: ToolContext | None) -> Any:
     """Open-Meteo's geocoder looks in one language at a time, and may put a village before a capital."""
-    name, *regions = (part.strip().casefold() for part in re.split("[,、]", city))
+    name, regions = name_and_regions(city.casefold())
     names = list(spellings(name))
-
-    def in_region(place: Any) -> bool:
-        return any(
-            str(place.get(part)).casefold() in regions for part in ("country", "country_code", "admin1")
-        )
 
     def weight(place: Any) -> float:
         found = place["name"].casefold()
@@ -203,11 +225,32 @@ def locate(city: str, language: str | None, context: ToolContext | None) -> Any:
     for spelling, code in product(names, languages):
         query = {"name": spelling, "language": code, "count": 100 if regions else 10}
         places += fetch("OPEN_METEO_GEOCODING_URL", "/v1/search", query, context).get("results", [])
-        if any(in_region(place) if regions else weight(place) >= BIG_CITY for place in places):
+        if any(open_meteo_fit(city, place) if regions else weight(place) >= BIG_CITY for place in places):
             break
     if not places:
         raise unknown_city(city)
-    return max(places, key=lambda place: (in_region(place), weight(place)))
+    return max(places, key=lambda place: (open_meteo_fit(city, place), weight(place)))
+
+
+def open_meteo_fit(city: str, place: Any) -> int:
+    return regions_matched(city, place.get("admin1"), place.get("country"), place.get("country_code"))
+
+
+def name_and_regions(city: str) -> tuple[str, list[str]]:
+    name, *regions = (part.strip() for part in re.split("[,、]", city))
+    return name, [region.casefold().replace(".", "") for region in regions if region]
+
+
+def regions_matched(city: str, *known: str | None) -> int:
+    """How many of the regions after the city's name are among those that a place lies in."""
+    lies_in = {region.casefold() for region in known if region}
+    return sum(bool({asked, REGION_CODES.get(asked)} & lies_in) for asked in name_and_regions(city)[1])
+
+
+def doubt(city: str, matched: int) -> str | None:
+    if matched == len(name_and_regions(city)[1]):
+        return None
+    return f'(This is the closest match to "{city}". Check that it is the place that was meant.)'
 
 
 def spellings(city: str) -> Iterator[str]:
