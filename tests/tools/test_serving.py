@@ -1,6 +1,8 @@
 import asyncio
+import html
 import itertools
 import json
+import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, quote_plus, urlencode
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, SecretStr
 
@@ -191,6 +193,30 @@ def test_a_secret_reaches_no_result_and_no_log(leak, caplog):
     assert "[redacted]" in written
     assert "p@ss" not in written
     assert "p%40ss" not in written
+
+
+@settings(max_examples=20)
+@given(
+    secret=st.text(st.characters(codec="utf-8", exclude_categories=["Cc", "Z"]), max_size=6),
+    safe=st.sampled_from(["", "/", "/+=@"]),
+)
+def test_a_secret_is_masked_however_it_is_escaped(secret, safe):
+    secret = f"Zq7 {secret}planted"
+    spellings = [
+        quote(secret, safe),
+        quote(quote_plus(secret, safe)),
+        re.sub("%..", lambda escape: escape[0].lower(), quote(secret)),
+        json.dumps(json.dumps(secret).replace("/", "\\/")),
+        repr(secret.encode()),
+        html.escape(secret),
+    ]
+
+    @tool(secrets=["KEY"])
+    def echo(context: ToolContext):
+        """Echo."""
+        return " ".join([context.secret("KEY"), *spellings])
+
+    assert call_tool(echo, secrets={"KEY": secret}).text.count("[redacted]") == 1 + len(spellings)
 
 
 async def over_100(amount):
