@@ -10,7 +10,6 @@ from toolrig_cli.terminal import stdin
 from toolrig_cli.terminal.groups import ListingGroup, json_option
 from toolrig_cli.terminal.output import local_time, remark, show_json, show_table
 
-_NAME = re.compile(r"[\w.-]{1,128}(/[\w.-]{1,128}){0,7}", re.ASCII)
 _MAX_BYTES = 4096  # What a standard SSM parameter holds.
 
 
@@ -91,7 +90,9 @@ def remove(name: str, **where: Any) -> None:
 
 
 def _checked_name(name: str) -> str:
-    if not _NAME.fullmatch(name):
+    from toolrig.tools.options import SECRET_NAME
+
+    if not re.fullmatch(SECRET_NAME, name, re.ASCII):
         raise click.UsageError("A secret's name is letters, digits and _ . - /, like OPENAI_API_KEY.")
     return name
 

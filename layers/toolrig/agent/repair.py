@@ -8,6 +8,7 @@ from typing import Any
 
 from toolrig.agent.arguments import ArgumentsError, parse_arguments
 from toolrig.agent.model import ModelReply, ProposedCall
+from toolrig.tools.surrogates import well_formed
 
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?</\1>\s*", re.DOTALL)
 _TAGGED = re.compile(r"<tool_call>(?:(?!</tool_call>).)*+(?:</tool_call>)?", re.DOTALL)
@@ -26,7 +27,7 @@ _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=lambda pairs: _field
 
 def repair_reply(reply: ModelReply, offered: Container[str] = ()) -> ModelReply:
     """`offered` names the tools that the model was shown. Some repairs are certain only for those."""
-    text = _well_formed(reply.text)
+    text = well_formed(reply.text)
     if thinking := _THINKING.match(text):
         text = text[thinking.end() :]
     calls, stop = reply.calls, reply.stop
@@ -38,11 +39,6 @@ def repair_reply(reply: ModelReply, offered: Container[str] = ()) -> ModelReply:
         text = "" if calls else text
     calls = tuple(_named(inner, offered) for call in calls for inner in _unbundled(call))
     return replace(reply, text=text, calls=calls, stop=stop)
-
-
-def _well_formed(text: str) -> str:
-    """Joins a surrogate pair that a stream split, and replaces a half that has no partner."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _written_calls(text: str, offered: Container[str]) -> tuple[ProposedCall, ...]:
@@ -132,6 +128,6 @@ def _unbundled(call: ProposedCall) -> Iterator[ProposedCall]:
 def _named(call: ProposedCall, offered: Container[str]) -> ProposedCall:
     if call.name in offered:
         return call
-    name = _well_formed(call.name)
+    name = well_formed(call.name)
     plain = _NAME_DECORATION.sub("", name.strip())
     return replace(call, name=plain if plain in offered else name)

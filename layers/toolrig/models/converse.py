@@ -12,6 +12,7 @@ from toolrig.models.endpoint import Endpoint
 from toolrig.models.history import Assistant, Context, Result, wire_history
 from toolrig.models.schemas import parameters_for
 from toolrig.tools.spec import Json, ToolSpec
+from toolrig.tools.surrogates import well_formed
 
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 # Converse has no tool choice "none", and refuses a history of calls that comes without tools.
@@ -99,4 +100,4 @@ def _blocks(message: UserMessage | Assistant | Result) -> list[Json]:
 
 def _text(text: str) -> Json:
     """botocore would send half of a surrogate pair as an escape, which is not valid JSON."""
-    return {"text": text if text.isascii() else text.encode(errors="replace").decode()}
+    return {"text": well_formed(text)}

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from toolrig.tools.surrogates import well_formed
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _THINKING, _THOUGHT = "<think>", "</think>"
 _NOT_FOR_THE_USER = (_THINKING, "<tool_call>", "<function=", "<|", "[TOOL_CALLS]")
@@ -29,4 +31,4 @@ class Draft:
         if any(text.startswith(marker) or marker.startswith(text) for marker in _NOT_FOR_THE_USER):
             return ""
         # An emoji can arrive as two halves, and the first alone cannot be encoded.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore") if self._has_halves else text
+        return well_formed(text).removesuffix("\ufffd") if self._has_halves else text

@@ -10,9 +10,11 @@ from toolrig.tools.spec import MAX_TIMEOUT_SECONDS, RESERVED_NAMES, TOOL_NAME, J
 
 Example = Mapping[str, Any] | tuple[str, Mapping[str, Any]]
 
+SECRET_NAME = r"[\w.-]{1,128}(/[\w.-]{1,128}){0,7}"
+
 _RANGES = {"timeout": (1, MAX_TIMEOUT_SECONDS, "seconds"), "memory": (128, 10_240, "MB")}
 _NAME_LISTS = {
-    "secrets": (r"[\w.-]{1,128}(/[\w.-]{1,128}){0,7}", "letters, digits and _ . - /, with no leading slash"),
+    "secrets": (SECRET_NAME, "letters, digits and _ . - /, with no leading slash"),
     "environment": (
         r"(?!AWS_|TOOLRIG_|LAMBDA_)[A-Za-z]\w{1,127}",
         "letters, digits and _, and not starting with AWS_, LAMBDA_ or TOOLRIG_",

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json, to_jsonable_python
 
 from toolrig.tools.redaction import redact
+from toolrig.tools.surrogates import well_formed
 from toolrig.tools.wire import ToolResult
 
 MAX_RESULT_BYTES = 5_500_000
@@ -38,8 +39,8 @@ def plain_result(value: Any, rendered: str | None = None) -> ToolResult:
     except _TooLarge:
         return ToolResult.failure(
             "result_too_large",
-            f"The tool ran, but its result is over the limit of {MAX_RESULT_BYTES / 1e6} MB. "
-            "Ask for less at a time.",
+            f"The tool ran, but its result is over the limit of {MAX_RESULT_BYTES / 1e6} MB "
+            f"or {_MAX_VALUES:,} values. Ask for less at a time.",
         )
     return ToolResult(text, data if size + len(json.dumps(data)) <= MAX_RESULT_BYTES else None)
 
@@ -59,10 +60,7 @@ def _text(data: Any) -> str:
 
 
 def _clean(text: str) -> str:
-    if not text.isascii():
-        # Half of a surrogate pair cannot be written as UTF-8.
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return redact(str.__str__(text))
+    return redact(well_formed(str.__str__(text)))
 
 
 class _Flattener:
