@@ -65,7 +65,7 @@ def test_is_prime_answers_in_words_and_as_data():
 
 
 def test_is_prime_refuses_a_number_that_would_take_too_long():
-    assert "1000 digits" in call_tool(Arithmetic, {"number": 2**4253 - 1}, name="is_prime").text
+    assert "1,000 digits" in call_tool(Arithmetic, {"number": 2**4253 - 1}, name="is_prime").text
     assert call_tool(Arithmetic, {"number": 2**4253}, name="is_prime").data is False
 
 
