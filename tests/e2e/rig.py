@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tests.support.model_server import Call, ModelServer
 from tests.support.stack import eventually, make_project, running_stack
 
-SHORT_LEASES = {"WatchdogSeconds": "1", "LeaseMarginSeconds": "1", "ModelTimeoutSeconds": "10"}
+SHORT_LEASES = {"WatchdogSeconds": "3", "LeaseMarginSeconds": "1", "ModelTimeoutSeconds": "30"}
 
 TOOLS = '''
 import os
@@ -77,6 +77,7 @@ def rig(project, parameters=None, **options):
     ):
         stack.model = model
         yield stack
+        assert not stack.access_report().denied, "Every AWS call must be within its function's role."
 
 
 def chat(stack, message, **fields):

@@ -40,7 +40,7 @@ class Queues:
                 taken.append(message)
             return len(taken) >= count
 
-        eventually(receive, 200)
+        eventually(receive, 120)
         return taken
 
     def results(self, count):
@@ -55,7 +55,7 @@ class Queues:
 
 @pytest.fixture(scope="module")
 def standard(tmp_path_factory):
-    with rig(effects_project(tmp_path_factory.mktemp("standard"))) as stack:
+    with rig(effects_project(tmp_path_factory.mktemp("standard")), {"WatchdogSeconds": "900"}) as stack:
         yield Queues(stack)
 
 

@@ -98,10 +98,12 @@ class RunState:
         return any(c.name == tool_name and r.error_type == OUTCOME_UNKNOWN for c, r in self.results())
 
     def apply(self, fact: f.Fact, seq: int, at: float) -> None:
+        if isinstance(fact, f.Claim | f.Reply):
+            self.working_since = self.working_since or at
         match fact:
             case f.Reply():
                 self.steps.append(Step(fact))
-                self.takeovers, self.working_since = 0, self.working_since or at
+                self.takeovers = 0
             case f.Call():
                 self.calls[fact.call_id] = CallState(fact)
                 self.steps[-1].calls.append(self.calls[fact.call_id])
