@@ -17,7 +17,8 @@ from botocore.config import Config
 from botocore.eventstream import EventStreamBuffer, ParserError
 
 from toolrig.agent.model import ModelError
-from toolrig.models.bodies import bounded, hanging_up_at, json_documents, parse_document, seconds_left
+from toolrig.models.bodies import bounded, json_documents, parse_document, seconds_left
+from toolrig.models.deadlines import hanging_up_at
 from toolrig.models.endpoint import Endpoint
 from toolrig.models.failures import cut_short, provider_error, timed_out, unreachable, unreadable
 from toolrig.tools.spec import Json

@@ -3,10 +3,8 @@
 import codecs
 import json
 import re
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -28,23 +26,6 @@ def seconds_left(endpoint: Endpoint, deadline: float) -> float:
     if left <= 0:
         raise timed_out(endpoint)
     return min(left, 86_400)
-
-
-@contextmanager
-def hanging_up_at(deadline: float, hang_up: Callable[[], object]) -> Iterator[None]:
-    """A read timeout starts afresh with each chunk, so it cannot end a stream at the deadline."""
-
-    def fire() -> None:
-        with suppress(OSError, ValueError, RuntimeError):  # The reply may have ended just now.
-            hang_up()
-
-    timer = threading.Timer(min(deadline - time.time(), 86_400), fire)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
 
 
 def bounded(endpoint: Endpoint, chunks: Iterable[bytes], deadline: float) -> Iterator[bytes]:

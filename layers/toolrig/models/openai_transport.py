@@ -13,7 +13,8 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 
 from toolrig import __version__
-from toolrig.models.bodies import bounded, hanging_up_at, json_documents, seconds_left
+from toolrig.models.bodies import bounded, json_documents, seconds_left
+from toolrig.models.deadlines import hanging_up_at
 from toolrig.models.endpoint import Endpoint
 from toolrig.models.failures import cut_short, provider_error, timed_out, unreachable
 from toolrig.models.openai_import import import_openai
