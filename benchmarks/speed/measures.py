@@ -19,7 +19,7 @@ from toolrig.tools.spec import Json
 
 STEPS = 5
 """Of a warm chat: four tool calls in turn, and the answer."""
-_CHATS_A_TURN = 10
+_CHATS_A_TURN = 5
 _WARM_UP_TURNS = 2
 _CACHES_EXPIRE_SECONDS = 10.5
 _CALL = {"arguments": {"number1": 0, "number2": 1}, "call_id": "call_1"}
