@@ -42,7 +42,7 @@ class Cloud:
             children, data_dir.database, self.access_key(OPERATOR), partial(log.output, "emulator")
         )
         cleanup.callback(self.emulator.close)
-        self.pool = Pool(children, concurrency or default_concurrency(), log.output)
+        self.pool = Pool(children, concurrency or default_concurrency(), log)
         tags = Tags(lambda: self.clients.get("ssm"))
         self.lambda_api = LambdaApi(self.pool, self._access, tags, lambda: self.blueprint, self.stopping)
 

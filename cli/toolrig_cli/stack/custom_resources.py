@@ -96,9 +96,7 @@ class CustomResources:
         finally:
             body = self._answers.pop(request_id)
         if body is None:
-            cause = (
-                "{errorType}: {errorMessage}".format(**json.loads(outcome.payload)) if outcome.failed else ""
-            )
+            cause = outcome.cause if outcome.failed else ""
             raise _Failed(f"{provider.logical_id} did not answer. {cause}".strip())
         try:
             answer = json.loads(body)

@@ -180,6 +180,17 @@ def test_invoke_starts_a_stack_and_fails_when_the_function_does(tmp_path):
     assert 'app.py", line' in finished.stderr
 
 
+def test_chat_says_once_why_agents_py_cannot_load(tmp_path):
+    project = make_project(tmp_path, agents="import json\n\nsettings = json.loads('{')\n")
+    finished = toolrig(
+        "chat", "hi", "--project", project.root, "--model", "chat:m", "--base-url", NO_MODEL_URL
+    )
+    assert finished.returncode == 1
+    assert finished.stderr.count("orchestrator cannot start. JSONDecodeError") == 1
+    assert "agents.py, line 3" in finished.stderr
+    assert "Traceback" not in finished.stderr
+
+
 def test_invoke_names_the_functions_near_a_wrong_name(project):
     assert_one_error(toolrig("invoke", "gret", "--project", project.root), "Try greet")
 

@@ -5,12 +5,13 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
 from toolrig_cli.stack.children import Children
 from toolrig_cli.stack.errors import StackError
+from toolrig_cli.stack.log import Log
 from toolrig_cli.stack.runtime.worker import Launch, Outcome, Worker
 
 # Cold starts share a few cores. Callers that can wait get them two at a time, and meanwhile take turns
@@ -44,6 +45,7 @@ class _Slots:
     waiting: deque[object] = field(default_factory=deque)
     last_finish: float = -math.inf
     crowded_until: float = -math.inf
+    known_broken: Launch | None = None
 
     @property
     def workers(self) -> list[Worker]:
@@ -61,8 +63,8 @@ class _Slots:
 class Pool:
     """Limits are per function, so a caller never holds a slot that its callee needs."""
 
-    def __init__(self, children: Children, concurrency: int, on_line: Callable[[str, str], None]) -> None:
-        self._children, self._concurrency, self._on_line = children, concurrency, on_line
+    def __init__(self, children: Children, concurrency: int, log: Log) -> None:
+        self._children, self._concurrency, self._log = children, concurrency, log
         self._changed = threading.Condition()
         self._slots: dict[str, _Slots] = {}
         self._closed = False
@@ -170,7 +172,7 @@ class Pool:
             self._start(slots)
 
     def _start(self, slots: _Slots) -> None:
-        on_line = partial(self._on_line, slots.launch.function.plain_name)
+        on_line = partial(self._log.output, slots.launch.function.plain_name)
         try:
             worker = Worker(slots.launch, self._children, on_line)
         except OSError as error:  # Out of processes, memory or descriptors.
@@ -183,6 +185,11 @@ class Pool:
         waited = worker.wait_until_ready()
         with self._changed:
             slots.crowded_until = time.monotonic() + _CROWDED_FACTOR * waited
+            if worker.start_failure and not self._closed and slots.known_broken != worker.launch:
+                # Callers are told only that a function failed, and most commands show no log.
+                slots.known_broken = worker.launch
+                name = worker.launch.function.plain_name
+                self._log.warn(f"The function {name} cannot start. {worker.start_failure.cause}")
             # A start that failed is the answer to one of the invocations that wait for it.
             self._put_back(worker, usable=not worker.start_failure or len(slots.waiting) > len(slots.idle))
 

@@ -1,6 +1,7 @@
 """One process of a function, which serves one invocation at a time."""
 
 import json
+import re
 import signal
 import socket
 import threading
@@ -20,6 +21,8 @@ MAX_PAYLOAD_BYTES = 6 * 1024 * 1024
 # Lambda allows 10 s. Here many processes may be starting on the same few cores.
 _START_SECONDS = 60
 _LOG_LINES_KEPT = 200
+_FRAME = re.compile(r'\s*File "(.+)", line (\d+)')
+_LIBRARY = re.compile(r"^<|/(site-packages|layers/toolrig|lib/python3[.\d]+)/")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,15 @@ class Outcome:
     @classmethod
     def of_error(cls, error_type: str, message: str) -> "Outcome":
         return cls(json.dumps({"errorType": error_type, "errorMessage": message}).encode(), failed=True)
+
+    @property
+    def cause(self) -> str:
+        """Of a failure: the error, and the last line that led to it outside toolrig and other packages."""
+        error = json.loads(self.payload)
+        frames = (_FRAME.match(frame) for frame in error.get("stackTrace", ()))
+        own = [frame for frame in frames if frame and not _LIBRARY.search(frame[1])]
+        place = f" ({own[-1][1]}, line {own[-1][2]})" if own else ""
+        return f"{error['errorType']}: {error['errorMessage']}{place}"
 
 
 class Worker:
