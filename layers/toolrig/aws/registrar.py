@@ -57,7 +57,8 @@ def _register(event: Json) -> str:
         raise ValueError("A tool registration needs Tool and FunctionArn. Run `toolrig sync`.")
     spec = read_description(json.loads(properties["Tool"]))
     physical_id: str = event.get("PhysicalResourceId", "")
-    if _tool_name(physical_id) != spec.name:
+    is_new = _tool_name(physical_id) != spec.name
+    if is_new:
         # A new id makes CloudFormation delete the old one, and with it the row of the old name.
         physical_id = f"{spec.name}/{event['RequestId']}"
 
@@ -65,6 +66,10 @@ def _register(event: Json) -> str:
         item = to_item(spec, properties["FunctionArn"]) | {"resource": {"S": physical_id}}
         if current is None:
             return item
+        if "resource" not in current and not is_new:
+            # A refusal would meet the rollback too, and leave the stack in UPDATE_ROLLBACK_FAILED.
+            _log.warning("%s has been replaced by a Lambda registered by hand, which stays.", spec.name)
+            return current
         if "resource" not in current:
             raise ValueError(
                 f"A Lambda is already registered by hand as {spec.name}. "

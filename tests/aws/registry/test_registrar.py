@@ -128,6 +128,15 @@ def test_deployed_name_cannot_be_taken_by_hand_until_it_is_removed(cloudformatio
     assert arns(registry) == {"refund": "arn:by-hand"}
 
 
+def test_tool_replaced_by_hand_blocks_neither_an_update_nor_its_rollback(cloudformation, registry):
+    created = cloudformation.succeed("Create")
+    registry.remove("refund")
+    registry.register(REFUND, "arn:by-hand")
+    for spec in (replace(REFUND, timeout=90), REFUND):
+        assert cloudformation.succeed("Update", spec, physical_id=created) == created
+    assert arns(registry) == {"refund": "arn:by-hand"}
+
+
 @pytest.mark.parametrize("text", ["{", "[]", '{"name": "no spaces"}'])
 def test_bad_update_fails_under_the_same_id_and_changes_nothing(cloudformation, registry, text):
     created = cloudformation.succeed("Create")
