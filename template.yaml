@@ -99,6 +99,10 @@ Parameters:
     Type: String
     Default: ""
     Description: An SNS topic that the alarms notify.
+  ToolsServe:
+    Type: String
+    Default: ""
+    Description: Another stack, whose orchestrator may invoke this stack's tools in place of this one's.
   # BEGIN toolrig settings
   GoogleNewsUrl: {Type: String, Default: "", Description: Sets GOOGLE_NEWS_URL for tools.}
   NewsapiUrl: {Type: String, Default: "", Description: Sets NEWSAPI_URL for tools.}
@@ -120,6 +124,7 @@ Conditions:
   HasRetention: !Not [!Equals [!Ref RetentionDays, "0"]]
   IsFifo: !Equals [!Ref FifoQueues, "true"]
   CallsBedrock: !Equals [!Ref UseBedrock, "true"]
+  LendsTools: !Not [!Equals [!Ref ToolsServe, ""]]
 
 Globals:
   Function:
@@ -239,6 +244,8 @@ Resources:
 
   DataBucketPolicy:
     Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       Bucket: !Ref DataBucket
       PolicyDocument:
@@ -763,7 +770,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref AddNumbersFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "add_numbers"
@@ -811,7 +818,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref Base64EncoderFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "base64_encoder"
@@ -859,7 +866,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref GetTopHeadlinesFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "get_top_headlines"
@@ -913,7 +920,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref GetWeatherFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "get_weather"
@@ -968,7 +975,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref IsPrimeFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "is_prime"
@@ -1016,7 +1023,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref MultiplyNumbersFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "multiply_numbers"
@@ -1064,7 +1071,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref SearchNewsFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "search_news"
@@ -1118,7 +1125,7 @@ Resources:
       LoggingConfig: {LogGroup: !Ref UuidGeneratorFunctionLogGroup}
       Timeout: 30
       MemorySize: 256
-      Tags: {toolrig:stack: !Ref AWS::StackName}
+      Tags: {toolrig:stack: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}
       Environment:
         Variables:
           TOOLRIG_TOOL: "uuid_generator"

@@ -20,8 +20,8 @@ MAX_DESCRIPTION_BYTES = 100_000  # An update's event, and a row that is being re
 _RESOURCES_PER_TOOL = 4
 _TYPICAL_ARN = "x" * 120
 _SECOND_STACK = (
-    "Fold related tools into one, or deploy the rest from a second project and add each to this stack "
-    "with `toolrig tools register`."
+    "Fold related tools into one, or deploy the rest from a second project with `--set ToolsServe=THIS_STACK` "
+    "and add each to this stack with `toolrig tools register`."
 )
 
 

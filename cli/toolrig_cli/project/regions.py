@@ -63,7 +63,7 @@ def _function(project: Project, tool: ProjectTool) -> str:
     LoggingConfig: {{LogGroup: !Ref {function}LogGroup}}
     Timeout: {spec.timeout}
     MemorySize: {spec.memory}
-    Tags: {{{STACK_TAG}: !Ref AWS::StackName}}
+    Tags: {{{STACK_TAG}: !If [LendsTools, !Ref ToolsServe, !Ref AWS::StackName]}}
     Environment:
       Variables:
 {indent(_variables(tool), "        ")}\

@@ -50,6 +50,11 @@ def test_only_tools_carry_the_tag_that_the_orchestrator_may_invoke():
     assert "aws:ResourceTag/toolrig:stack" in grants("OrchestratorFunction")["lambda:InvokeFunction"]
 
 
+def test_stored_data_and_the_policy_that_guards_it_outlive_the_stack():
+    for kind in ("AWS::DynamoDB::Table", "AWS::S3::Bucket", "AWS::S3::BucketPolicy"):
+        assert {one.get("DeletionPolicy") for one in of_type(kind).values()} == {"RetainExceptOnCreate"}
+
+
 def test_source_queues_hide_a_message_for_as_long_as_the_orchestrator_may_run():
     for source in of_type("AWS::Lambda::EventSourceMapping").values():
         queue = RESOURCES[source["Properties"]["EventSourceArn"]["Fn::GetAtt"][0]]

@@ -28,6 +28,11 @@ def test_parameters_and_conditions_shape_the_starter():
     assert (plain.schedules, [schedule.seconds for schedule in varied.schedules]) == ([], [86400])
 
 
+def test_tools_are_tagged_for_the_stack_that_they_serve():
+    for parameters, served in (({}, "local"), ({"ToolsServe": "shop"}, "shop")):
+        assert starter(**parameters).function_known_as("is_prime").tags == {"toolrig:stack": served}
+
+
 def test_a_function_has_the_globals_and_its_own_variables():
     variables = starter().function_known_as("orchestrator").variables
     assert (variables["TOOLRIG_MODEL"], variables["TOOLRIG_SECRETS_PREFIX"]) == ("chat:m", "/toolrig/local/")
