@@ -53,7 +53,7 @@ def parameter_overrides(configured: Any, values: dict[str, str]) -> list[str]:
 def run(project: Project, *arguments: str) -> None:
     """SAM's own report goes to stderr, which leaves stdout to the URL and the key."""
     environment = {"UV": find_uv_bin(), **os.environ}
-    if subprocess.call(["sam", *arguments], cwd=project.root, env=environment, stdout=sys.stderr):
+    if subprocess.call(["sam", *arguments], cwd=project.root, env=environment, stdout=sys.__stderr__):
         raise click.ClickException(f"`sam {arguments[0]}` failed. Its report is above.")
 
 

@@ -15,10 +15,12 @@ from toolrig.tools.spec import Json
 from toolrig_cli.deployment import sam
 from toolrig_cli.deployment.parameters import parameter_values
 from toolrig_cli.project import Project, load_template, sync
+from toolrig_cli.project.describing import check_agents
 from toolrig_cli.project.reporting import show_sync
 from toolrig_cli.terminal.output import remark, show
 
-_STACK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,127}")
+# CloudFormation adds 34 characters to name a FIFO queue, and SQS allows 80.
+_STACK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,45}")
 _FIRST_OWNER = "admin"
 
 
@@ -37,18 +39,20 @@ def deploy(
     name = stack or settings.get("stack_name", "")
     if not _STACK_NAME.fullmatch(name):
         raise click.UsageError(
-            "Give --stack a name of letters, digits and hyphens that starts with a letter."
+            "Give --stack a name of up to 46 letters, digits and hyphens that starts with a letter."
         )
     show_sync(sync(project))
+    check_agents(project)
     values = parameter_values(load_template(project.template_path).get("Parameters", {}), assignments)
 
     profile, region = profile or settings.get("profile"), region or settings.get("region")
     session = boto3.Session(profile_name=profile, region_name=region)
     cloudformation = session.client("cloudformation")
     configured = settings.get("parameter_overrides")
-    _check_model(_parameters(_describe(cloudformation, name)) | values, is_certain=not configured)
-    if "bedrock" in _prefixes(values.get("Model", "")):
-        values.setdefault("UseBedrock", "true")
+    earlier = _parameters(_describe(cloudformation, name))
+    if "Model" in values:
+        values = _implied_by_model(values["Model"], earlier, configured) | values
+    _check_model(earlier | values, is_certain=not configured)
 
     sam.run(project, "build")
     sam.run(
@@ -78,6 +82,14 @@ def _describe(cloudformation: Any, name: str) -> Json:
             f"Run `sam delete --stack-name {name}`, then deploy again."
         )
     return {} if stack["StackStatus"] in ("REVIEW_IN_PROGRESS", "DELETE_COMPLETE") else stack
+
+
+def _implied_by_model(model: str, earlier: dict[str, str], configured: Any) -> dict[str, str]:
+    implied = {"UseBedrock": "true"} if "bedrock" in _prefixes(model) else {}
+    is_another_provider = _prefixes(model) != _prefixes(earlier.get("Model", ""))
+    if is_another_provider and earlier.get("BaseUrl") and "BaseUrl" not in str(configured):
+        implied["BaseUrl"] = ""  # Otherwise the new provider's key would go to the old server.
+    return implied
 
 
 def _check_model(parameters: dict[str, str], *, is_certain: bool) -> None:

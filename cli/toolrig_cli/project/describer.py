@@ -1,7 +1,7 @@
 """A script: import tool modules, each in a process of its own, and write down what they declare.
 
 It runs on the project's copy of the library, so it imports nothing of the command line. Its one argument is a
-JSON file of jobs: {"module", "paths", "answer"}. The first path is the tool's own folder.
+JSON file of jobs: {"module", "paths", "answer", "holds_agents"}. The first path is the module's own folder.
 """
 
 import json
@@ -30,7 +30,10 @@ def describe(job: dict[str, Any]) -> None:
     answer: dict[str, Any]
     try:
         unset: list[str] = []
-        declared = tools_in_module(_import(job["module"], unset))
+        module = _import(job["module"], unset)
+        if job["holds_agents"]:
+            import_module("toolrig.aws.deployed_agents").agents_in(module)
+        declared = tools_in_module(module)
         answer = {"tools": [{"origin": one.origin, "description": one.spec.describe()} for one in declared]}
         text = json.dumps(answer | {"unset": unset}, allow_nan=False)
     except BaseException as error:

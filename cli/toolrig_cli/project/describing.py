@@ -52,7 +52,16 @@ def describe_tools(project: Project) -> list[ProjectTool]:
     return [tools[name] for name in sorted(tools)]
 
 
-def _import_all(project: Project, sources: list[ToolSource]) -> list[Json]:
+def check_agents(project: Project) -> None:
+    """Raises ProjectError if agents.py would keep the orchestrator from starting."""
+    source = ToolSource(project.root / "functions" / "orchestrator" / "agents.py")
+    if source.path.is_file():
+        (answer,) = _import_all(project, [source], holds_agents=True)
+        if "error" in answer:
+            raise ProjectError(_import_problem(project, source, answer))
+
+
+def _import_all(project: Project, sources: list[ToolSource], *, holds_agents: bool = False) -> list[Json]:
     with tempfile.TemporaryDirectory(prefix="toolrig-sync-") as scratch:
         answers = [Path(scratch, f"{index}.json") for index in range(len(sources))]
         jobs = [
@@ -60,6 +69,7 @@ def _import_all(project: Project, sources: list[ToolSource]) -> list[Json]:
                 "module": source.module,
                 "paths": [source.code_dir, *tool_dependency_paths(project, source.code_dir)],
                 "answer": answer,
+                "holds_agents": holds_agents,
             }
             for source, answer in zip(sources, answers, strict=True)
         ]
