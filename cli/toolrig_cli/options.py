@@ -1,6 +1,7 @@
 """Options that several commands share. Their names are the keywords of `target.connect`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,13 +9,15 @@ import click
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
+_project = partial(
+    click.option, "--project", type=click.Path(exists=True, file_okay=False, path_type=Path), metavar="DIR"
+)
+
+project_option = _project(help="The project. Default: the one that this directory is in.")
+"""For the commands that write to a project, and so never use the bundled starter."""
+
 _LOCAL = (
-    click.option(
-        "--project",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
-        metavar="DIR",
-        help="The project. Default: this directory, else the bundled starter.",
-    ),
+    _project(help="The project. Default: this directory, else the bundled starter."),
     click.option(
         "--data-dir",
         type=click.Path(file_okay=False, path_type=Path),

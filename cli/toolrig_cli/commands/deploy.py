@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from toolrig_cli.project_option import project_option
+from toolrig_cli.options import project_option
 
 # SAM would take these over ours, and the URL and key shown would be another stack's.
 _OURS = {

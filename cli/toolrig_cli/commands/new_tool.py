@@ -1,10 +1,11 @@
 """`toolrig new-tool`"""
 
+import shlex
 from pathlib import Path
 
 import click
 
-from toolrig_cli.project_option import project_option
+from toolrig_cli.options import project_option
 from toolrig_cli.terminal.output import show
 
 
@@ -21,5 +22,6 @@ def command(name: str, project: Path | None) -> None:
     source = create_tool(found, name)
     show(f"Made {found.relative(source)}.")
     show_sync(sync(found))
-    show(f"Try it:  toolrig invoke {name} -e events/{name}.json")
+    go_there = "" if found.root == Path.cwd().resolve() else f"cd {shlex.quote(str(found.root))} && "
+    show(f"Try it:  {go_there}toolrig invoke {name} -e events/{name}.json")
     show("If it needs other packages, name them in a requirements.txt beside it.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from toolrig_cli.project_option import project_option
+from toolrig_cli.options import project_option
 
 
 @click.command("sync")

@@ -64,3 +64,9 @@ def test_new_tool_is_in_the_template_and_answers_its_event(workspace, name, func
 def test_new_tool_refuses_a_bad_or_used_name(workspace, name, expected):
     assert expected in workspace.toolrig("new-tool", name, status=1)
     assert not (workspace.root / "functions/tools").exists()
+
+
+def test_new_tool_suggests_a_command_that_works_from_here(workspace, monkeypatch):
+    monkeypatch.chdir(workspace.root.parent)
+    said = workspace.toolrig("new-tool", "greet", "--project", workspace.root.name)
+    assert f"cd '{workspace.root.resolve()}' && toolrig invoke greet -e events/greet.json" in said
