@@ -26,8 +26,8 @@ class Checkpoint:
     def read(self, name: str, rows: slice | list[int] = slice(None)) -> Floats:
         stored = np.asarray(self._tensors[name][rows])
         if stored.dtype == np.uint16:
-            return np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
-        return stored.astype(np.float32)
+            stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+        return stored.astype(np.float32, copy=False)
 
     def _map(self, path: Path) -> None:
         content = np.memmap(path, mode="r")

@@ -10,10 +10,9 @@ from pathlib import Path
 import click
 
 MODEL_VARIABLE = "TOOLRIG_EMBEDDED_MODEL"
-SMALLEST_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STRONGER_MODEL_HINT = "set OPENAI_API_KEY, GEMINI_API_KEY or ANTHROPIC_API_KEY, or pass --model"
 
-_DEFAULT_MODELS = (SMALLEST_MODEL,)
 _ENGINE_PACKAGES = ("llguidance", "onnx", "onnxruntime")
 _SETTINGS_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _VARIANTS = ("rope_scaling", "attention_bias", "mlp_bias")
@@ -35,13 +34,8 @@ def ensure_downloaded() -> tuple[str, Path]:
     chosen = os.environ.get(MODEL_VARIABLE, "").strip()
     if chosen and (folder := Path(chosen).expanduser()).is_dir():
         return folder.resolve().name, _checked(folder.resolve())
-    *preferred, last = (chosen,) if chosen else _DEFAULT_MODELS
-    for repo in preferred:
-        try:
-            return repo, _fetch(repo)
-        except EmbeddedUnavailable:
-            click.echo(f"{repo} cannot be downloaded; trying a smaller model.", err=True)
-    return last, _fetch(last)
+    repo = chosen or DEFAULT_MODEL
+    return repo, _fetch(repo)
 
 
 def _fetch(repo: str) -> Path:

@@ -16,7 +16,7 @@ from tests.support.shipped_tools import shipped
 from toolrig import Agent, tool
 from toolrig.tools.collect import collect_tools
 from toolrig_cli.embedded import EmbeddedServer
-from toolrig_cli.embedded.download import MODEL_VARIABLE, SMALLEST_MODEL
+from toolrig_cli.embedded.download import MODEL_VARIABLE
 
 # One worker, so that the model loads once.
 pytestmark = [pytest.mark.embedded, pytest.mark.xdist_group("embedded")]
@@ -35,7 +35,7 @@ MESSAGES = {
 @pytest.fixture(scope="module")
 def server():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv(MODEL_VARIABLE, SMALLEST_MODEL)
+        patch.setenv(MODEL_VARIABLE, "HuggingFaceTB/SmolLM2-135M-Instruct")
         with EmbeddedServer() as server:
             yield server
 
@@ -45,14 +45,12 @@ def shipped_tools():
     with Services() as services, pytest.MonkeyPatch.context() as patch:
         for name, value in services.environment.items():
             patch.setenv(name, value)
-        news = shipped("news")
         yield [
             shipped("arithmetic").Arithmetic,
             shipped("base64_encoder").Base64Encoder,
             shipped("uuid_generator").uuid_generator,
             shipped("weather").get_weather,
-            news.get_top_headlines,
-            news.search_news,
+            shipped("news").News,
         ]
 
 

@@ -51,8 +51,8 @@ def unheld(schema: Json) -> Json:
     if "$ref" in schema:
         return {"type": "object"}
     if kept.get("type") == "string" and not kept.keys() & {"enum", "const", "format"}:
-        most = max(_MAX_WRITTEN_CHARS, kept.get("minLength", 0))
-        kept["maxLength"] = min(kept.get("maxLength", most), most)
+        most = max(_MAX_WRITTEN_CHARS, int(kept.get("minLength", 0)))
+        kept["maxLength"] = min(int(kept.get("maxLength", most)), most)
     if kept.get("type") == "array":
         kept.setdefault("maxItems", max(_MAX_WRITTEN_ITEMS, kept.get("minItems", 0)))
     return kept

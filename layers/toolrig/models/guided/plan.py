@@ -8,8 +8,7 @@ from toolrig.models.guided.interview import Interview, Prompt, as_json, shortene
 from toolrig.models.guided.lessons import CHOICE_LESSONS, NO_TOOL, SEQUENCE_LESSON
 from toolrig.tools.spec import ToolSpec
 
-MAX_STEPS = 4
-
+_MAX_STEPS = 4
 _SUMMARY_CHARS = 200
 _REQUEST_CHARS = 1500
 _EXAMPLE_CHARS = 120
@@ -38,7 +37,7 @@ def ask_for_plan(
     chosen = interview.ask(
         Prompt(f"{system}\n\n{instructions}".strip(), shots),
         shortened(request, _REQUEST_CHARS),
-        {"tools": {"type": "array", "items": {"enum": names}, "minItems": 1, "maxItems": MAX_STEPS}},
+        {"tools": {"type": "array", "items": {"enum": names}, "minItems": 1, "maxItems": _MAX_STEPS}},
     )["tools"]
     if not isinstance(chosen, list) or any(name not in names for name in chosen):
         raise interview.off_schema()

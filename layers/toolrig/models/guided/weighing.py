@@ -11,7 +11,7 @@ from toolrig.models.guided.lessons import CHOICE_LESSONS, NO_TOOL
 from toolrig.models.guided.likeness import likeness
 from toolrig.models.guided.mentions import clause_breaks, pointers_back
 from toolrig.models.guided.numerals import numbers
-from toolrig.models.guided.plan import MAX_STEPS, Step, examples_of, summary
+from toolrig.models.guided.plan import Step, examples_of, summary
 from toolrig.tools.spec import ToolSpec
 
 # Scores are natural logarithms.
@@ -20,6 +20,7 @@ _NO_TOOL_BONUS = 4
 _OWN_STEP_MARGIN = 8
 _CLOSE_CALL = 10
 _FINALISTS = 6
+_MAX_UNSEEN = 20
 _RIVALS = 3
 _REQUEST_CHARS = 300
 _BREAKS_TRIED = 3
@@ -40,25 +41,35 @@ class Scales:
         )
 
     def plan(self, request: str) -> list[Step]:
-        """A clause that clearly needs a tool starts a new step, if it is another tool or takes the last result."""
         steps: list[Step] = []
         start = 0
-        breaks = clause_breaks(request)[-_BREAKS_TRIED:] if len(self._tools) > 1 else []
-        for end, next_start in breaks:
-            after = self._scores(request[next_start:])
-            second = _best(after)
-            if len(steps) == MAX_STEPS - 1 or after[second] - after[NO_TOOL.name] < _OWN_STEP_MARGIN:
-                continue
-            before = self._scores(request[start:end])
-            first = _best(before)
-            differ = min(_lead(before, second), _lead(after, first)) >= _OWN_STEP_MARGIN
-            rest = request[next_start:]
-            takes_result = pointers_back(rest) and (second != first or numbers(rest))
-            if first != NO_TOOL.name and (differ or takes_result):
-                steps.append(Step(first, start, end))
+        for end, next_start in clause_breaks(request)[-_BREAKS_TRIED:] if len(self._tools) > 1 else ():
+            if tool := self._tool_before_break(request[start:end], request[next_start:]):
+                steps.append(Step(tool, start, end))
                 start = next_start
         last = _best(self._scores(request[start:]))
         return steps if last == NO_TOOL.name else [*steps, Step(last, start, len(request))]
+
+    def _tool_before_break(self, clause: str, rest: str) -> str | None:
+        """The clause's tool, if the rest clearly is a step of its own: another tool's, or one on the result."""
+        after = self._scores(rest)
+        if _lead(after, NO_TOOL.name) < _OWN_STEP_MARGIN:
+            return None
+        before = self._scores(clause)
+        first, second = _best(before), _best(after)
+        if first == NO_TOOL.name:
+            return None
+        if pointers_back(rest) and (second != first or numbers(rest)):
+            return first
+        if min(_lead(before, second), _lead(after, first)) < _OWN_STEP_MARGIN:
+            return None
+        # A trailing detail suits some tool or other by chance, but is not worded like that tool's requests.
+        alike = {
+            tool.name: likeness(self._interview, tool, rest)
+            for tool in self._tools
+            if tool.name in (first, second)
+        }
+        return first if alike[second] - alike[first] >= _OWN_STEP_MARGIN / 2 else None
 
     def _scores(self, request: str) -> dict[str, float]:
         request = shortened(request, _REQUEST_CHARS)
@@ -66,7 +77,10 @@ class Scales:
         weights = self._interview.weigh(self._naming, [(request, _named(tool)) for tool in options])
         named = {tool.name: _NAMING_WEIGHT * weight for tool, weight in zip(options, weights, strict=True)}
         named[NO_TOOL.name] += _NO_TOOL_BONUS
-        finalists = [*sorted(self._tools, key=lambda tool: -named[tool.name])[:_FINALISTS], NO_TOOL]
+        ranked = sorted(self._tools, key=lambda tool: -named[tool.name])
+        # A tool with no examples is seldom named, so a low rank says little about it.
+        unseen = [tool for tool in ranked[_FINALISTS:] if not tool.examples][:_MAX_UNSEEN]
+        finalists = [*ranked[:_FINALISTS], *unseen, NO_TOOL]
         weights = self._interview.weigh(self._requesting, [(_described(tool), request) for tool in finalists])
         scores = {
             tool.name: named[tool.name] + weight for tool, weight in zip(finalists, weights, strict=True)
