@@ -88,7 +88,8 @@ def main() -> None:
     parser.add_argument("--kill-every", type=float, default=1.0, help="mean seconds between kills")
     options = parser.parse_args()
     stop = threading.Event()
-    with tempfile.TemporaryDirectory() as directory, ModelServer(follow_the_plan) as model:
+    model = ModelServer(follow_the_plan, expect_refusals=True)  # A kill can cut a request short.
+    with tempfile.TemporaryDirectory() as directory, model:
         project, log = make_project(Path(directory), tools={"append": TOOL}), Path(directory) / "lines"
         with (
             running_stack(project, model, parameters=SHORT_LEASES) as stack,
