@@ -132,7 +132,10 @@ def test_a_later_message_can_use_an_earlier_result():
 
 def test_a_failure_is_shown_plainly_and_stops_the_later_steps():
     result = run("Measure the weather in Atlantis", "weather", "measure", city=["Atlantis"])
-    assert (result.status, result.response) == ("completed", "There is no such city.\n\nNot run: measure.")
+    assert (result.status, result.response) == (
+        "completed",
+        "weather failed: There is no such city.\n\nNot run: measure.",
+    )
 
 
 @pytest.mark.parametrize(

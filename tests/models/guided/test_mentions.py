@@ -28,6 +28,7 @@ def test_numbers_are_read_as_people_write_them(text, values):
     ("text", "phrase"),
     [
         ("Mail bob.lee@example.com today", "bob.lee@example.com"),
+        ("Fetch https://example.com/a?b=1, please", "https://example.com/a?b=1"),
         ("Decode aGk+/w== now", "aGk+/w=="),
         ("Say 'it's fine, really!' twice", "it's fine, really!"),
         ("Fly to St. Louis tomorrow", "St. Louis"),

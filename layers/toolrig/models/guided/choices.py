@@ -122,8 +122,8 @@ def shown(value: Any) -> Any:
 
 
 def _must_be_rewritten(parameter: Parameter) -> bool:
-    has_format = "format" in parameter.schema or _ASKS_FOR_A_FORMAT.search(parameter.description)
-    return parameter.is_reworded or bool(has_format)
+    is_time = parameter.schema.get("format") in ("date", "time", "date-time", "duration")
+    return parameter.is_reworded or is_time or bool(_ASKS_FOR_A_FORMAT.search(parameter.description))
 
 
 def _fits(value: Any, schema: Json) -> bool:

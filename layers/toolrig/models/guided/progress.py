@@ -57,7 +57,7 @@ class Progress:
         """Each result that no later call took, by its handle so that it is exact and whole."""
         written = as_json([call.arguments for reply in self._replies for call in reply.calls])
         parts = [
-            result.handle or result.text
+            (result.handle or result.text) if result.ok else f"{result.name} failed: {result.text}"
             for result in self.results
             if self.has_failed or not result.handle or result.handle not in written
         ]
