@@ -8,6 +8,8 @@ It needs uv and runs on any Python 3.9 or newer, with the standard library alone
 
 from __future__ import annotations
 
+import gzip
+import json
 import os
 import re
 import shutil
@@ -20,7 +22,7 @@ from pathlib import Path
 LAYERS = Path(__file__).resolve().parent
 MAX_UNZIPPED_BYTES = 250 * 2**20
 
-# botocore lists every service's folder when it makes its first client. The tool layer keeps them all.
+# The agent layer has only these. The tool layer keeps them all.
 AGENT_SERVICES = {
     "bedrock-runtime",
     "dynamodb",
@@ -42,10 +44,9 @@ def build_layer(name: str, target: Path) -> None:
     packages = target / "python"
     _install(LAYERS / f"{name}.lock", packages, _for_lambda())
     shutil.copytree("toolrig", packages / "toolrig", ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    _slim_service_models(packages / "botocore" / "data")
     if name == "agent":
-        for service in (packages / "botocore" / "data").iterdir():
-            if service.is_dir() and service.name not in AGENT_SERVICES:
-                shutil.rmtree(service)
+        _drop_other_services(packages / "botocore" / "data")
     # A zip resets file times, so ordinary bytecode would look stale and be compiled at every cold start.
     _compile(packages, "/opt/python", "unchecked-hash")
 
@@ -94,6 +95,34 @@ def _install(requirements: Path, target: Path, platform: list[str]) -> None:
     # These list the scripts in bin/, whose first line is a path on this machine.
     for record in target.glob("*.dist-info/RECORD"):
         record.write_bytes(re.sub(rb"(?m)^bin/.*\n", b"", record.read_bytes()))
+
+
+def _slim_service_models(data: Path) -> None:
+    """A client parses its service's whole model as it starts, and most of a model is prose for help()."""
+    for service in AGENT_SERVICES:
+        for packed in list(data.glob(f"{service}/*/service-2.json.gz")):
+            model = json.loads(gzip.decompress(packed.read_bytes()), object_hook=_without_prose)
+            packed.with_suffix("").write_text(json.dumps(model, separators=(",", ":")), encoding="ascii")
+            packed.unlink()
+
+
+def _without_prose(part: dict[str, object]) -> dict[str, object]:
+    """The key stays: botocore requires it in places."""
+    return {**part, "documentation": ""} if isinstance(part.get("documentation"), str) else part
+
+
+def _drop_other_services(data: Path) -> None:
+    """For its first client, botocore lists every service's folder and parses every service's endpoints."""
+    for folder in data.iterdir():
+        if folder.is_dir() and folder.name not in AGENT_SERVICES:
+            shutil.rmtree(folder)
+    models = (json.loads(path.read_bytes()) for path in data.glob("*/*/service-2.json"))
+    kept = AGENT_SERVICES | {model["metadata"]["endpointPrefix"] for model in models}
+    for path in data.glob("endpoints.json"):
+        endpoints = json.loads(path.read_bytes())
+        for partition in endpoints["partitions"]:
+            partition["services"] = {name: at for name, at in partition["services"].items() if name in kept}
+        path.write_text(json.dumps(endpoints, separators=(",", ":")), encoding="ascii")
 
 
 def _not_the_functions(directory: str, names: list[str]) -> list[str]:
