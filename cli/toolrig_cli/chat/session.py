@@ -19,6 +19,7 @@ from toolrig_cli.terminal.output import show_json
 
 _RUNS_REPLAYED = 3
 _PAUSED = ("needs_input", "needs_approval")
+_OPEN = ("running", *_PAUSED)
 _HELP = "/new starts a conversation, /id prints this one's id, /quit or Ctrl-D leaves. Alt-Enter adds a line."
 _UNKNOWN_OUTCOME = "An earlier call to this tool may or may not have taken effect. Check before you approve."
 
@@ -83,8 +84,8 @@ class Session:
             return None
         runs = self.client.conversation(self.conversation_id).runs
         # Messages from a queue may be waiting behind the run that is under way.
-        run = next((run for run in runs if run.status in ("running", *_PAUSED)), runs[-1])
-        is_open = run.status in ("running", *_PAUSED)
+        run = next((run for run in runs if run.status in _OPEN), runs[-1])
+        is_open = run.status in _OPEN
         if runs_shown:
             self._follower.replay(runs[: runs.index(run) + 1][-runs_shown:][0], self.display.say)
         elif is_open:

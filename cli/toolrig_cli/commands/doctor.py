@@ -7,7 +7,7 @@ import click
 from toolrig_cli.options import target_options
 from toolrig_cli.terminal.groups import json_option
 from toolrig_cli.terminal.output import console, show, show_json, symbol
-from toolrig_cli.terminal.text import one_line
+from toolrig_cli.terminal.text import counted, one_line
 
 if TYPE_CHECKING:
     from toolrig_cli.doctor.findings import Finding
@@ -32,7 +32,6 @@ def command(ctx: click.Context, /, port: int, as_json: bool, **where: Any) -> No
     It sends no request to a model. The exit code is 1 if it finds a problem; warnings leave it 0.
     """
     from toolrig_cli.doctor.examination import examine
-    from toolrig_cli.doctor.findings import counted
 
     found = []
     for topic, finding in examine(where, port):

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from toolrig_cli.options import project_option
+from toolrig_cli.terminal.text import counted
 
 
 @click.command("sync")
@@ -27,7 +28,7 @@ def command(project: Path | None, check: bool, update_library: bool) -> None:
     show_sync(report)
     if check and report.changed:
         raise click.ClickException("template.yaml is out of date. Run `toolrig sync`.")
-    count = f"{len(report.tools)} tool{'' if len(report.tools) == 1 else 's'}"
+    count = counted(len(report.tools), "tool")
     click.echo(
         f"Wrote {count} to template.yaml." if report.changed else f"template.yaml is current: {count}."
     )

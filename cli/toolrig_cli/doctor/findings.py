@@ -36,7 +36,3 @@ def checked(topic: str, check: Callable[[], Iterable[Finding]]) -> Iterator[tupl
         if explanation is None:
             raise
         yield topic, problem(explanation)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -13,11 +13,12 @@ import click
 
 from toolrig import __version__
 from toolrig_cli.deployment.sam import check_programs
-from toolrig_cli.doctor.findings import Finding, counted, ok, problem, warning
+from toolrig_cli.doctor.findings import Finding, ok, problem, warning
 from toolrig_cli.project import Project, sync
 from toolrig_cli.project.library_copy import library_warning
 from toolrig_cli.stack.data_dir import DataDir
 from toolrig_cli.target import running_url
+from toolrig_cli.terminal.text import counted
 
 _LOW_DISK_BYTES = 200_000_000
 

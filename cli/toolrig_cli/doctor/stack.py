@@ -1,14 +1,15 @@
 """Checks of a running stack, local or deployed. `flag` is what a suggested command needs to reach it."""
 
-import json
 from collections.abc import Iterator
 
 import httpx
 
-from toolrig_cli.doctor.findings import Finding, counted, ok, problem, warning
+from toolrig_cli.doctor.findings import Finding, ok, problem, warning
+from toolrig_cli.operations.agents import OrchestratorFailed, agent_names
 from toolrig_cli.operations.secrets import MODEL, secrets_of
 from toolrig_cli.operations.tools import registry_of
 from toolrig_cli.target import Target
+from toolrig_cli.terminal.text import counted
 
 _HEALTHY = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE")
 
@@ -32,14 +33,9 @@ def api(target: Target) -> Iterator[Finding]:
 
 
 def agents(target: Target) -> Iterator[Finding]:
-    function = target.outputs["OrchestratorFunction"]
-    answer = json.load(
-        target.client("lambda").invoke(FunctionName=function, Payload=b'{"op": "agents"}')["Payload"]
-    )
-    if "result" in answer:
-        yield ok(", ".join(answer["result"]["agents"]))
-    else:
-        cause = answer.get("errorMessage", answer)
+    try:
+        yield ok(", ".join(agent_names(target)))
+    except OrchestratorFailed as cause:
         yield problem(f"The orchestrator does not start: {cause}", "Check functions/orchestrator/agents.py.")
 
 

@@ -4,22 +4,22 @@ The run is followed in the journal. Receiving from the results queue would hide 
 from their consumers, and those consumers could take ours.
 """
 
-import hashlib
-import json
 import time
+from contextlib import suppress
 
 from toolrig.agent.caller import Caller
 from toolrig.agent.entry import compact_json
-from toolrig.agent.errors import InvalidRequest, KeyReused
 from toolrig.agent.facts import Request
-from toolrig.agent.intake import ChatRequest, new_conversation_id, request_key
+from toolrig.agent.ids import new_conversation_id, request_key
+from toolrig.agent.intake import OPTIONAL_FIELDS, ChatRequest
 from toolrig.agent.reading import find_run, open_ledger
 from toolrig.agent.views import Run, view_run
+from toolrig.aws import queues
+from toolrig_cli.operations.agents import OrchestratorFailed, agent_names
 from toolrig_cli.operations.journal import journal_of
 from toolrig_cli.target import Target
 
 _POLL_SECONDS = 0.25
-_SENT_FIELDS = ("message", "conversation_id", "agent", "idempotency_key", "correlation_id")
 
 
 class QueuedMessage:
@@ -37,25 +37,19 @@ class QueuedMessage:
         request = self._request
         if request.conversation_id is not None:
             open_ledger(self._journal, time, self._caller, request.conversation_id)
-        if (earlier := self._journaled()) and earlier.text != request.message:
-            raise KeyReused(
-                "idempotency_key_reused", "This idempotency key was already used with another message."
-            )
-        if request.agent is not None and (agents := self._agents()) and request.agent not in agents:
-            message = f"There is no agent named {request.agent!r}. There are: {', '.join(agents)}."
-            raise InvalidRequest("unknown_agent", message)
+        if earlier := self._journaled():
+            request.check_repeats(earlier)
+        if request.agent is not None:
+            with suppress(OrchestratorFailed):  # The message then waits on the queue until it works again.
+                request.check_agent(agent_names(self._target))
 
     def send(self) -> str:
         """Returns SQS's id for the message."""
-        fields = {name: getattr(self._request, name) for name in _SENT_FIELDS}
+        fields = {name: getattr(self._request, name) for name in ("message", *OPTIONAL_FIELDS)}
         body = compact_json({name: value for name, value in fields.items() if value is not None})
-        body = body.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")  # SQS takes only what XML does.
-        url, fifo = self._target.outputs["RequestsQueueUrl"], {}
-        if url.endswith(".fifo"):  # A group for each conversation keeps its order and holds up no other.
-            fifo = {"MessageGroupId": _digest(self.conversation_id), "MessageDeduplicationId": _digest(body)}
-        return str(
-            self._target.client("sqs").send_message(QueueUrl=url, MessageBody=body, **fifo)["MessageId"]
-        )
+        sqs, url = self._target.client("sqs"), self._target.outputs["RequestsQueueUrl"]
+        # A group for each conversation keeps its order and holds up no other.
+        return queues.send(sqs, url, body, group=self.conversation_id, unique=body)
 
     def wait(self, seconds: float) -> Run | None:
         """The run, once it has stopped or the time is up. None if the message has not left the queue."""
@@ -76,13 +70,3 @@ class QueuedMessage:
     def _journaled(self) -> Request | None:
         seq = self._journal.find_key(self.conversation_id, self._key)
         return None if seq is None else self._journal.read(self.conversation_id, seq - 1, 1)[0].request
-
-    def _agents(self) -> list[str]:
-        """Empty if the orchestrator cannot say."""
-        function = self._target.outputs["OrchestratorFunction"]
-        answer = self._target.client("lambda").invoke(FunctionName=function, Payload=b'{"op": "agents"}')
-        return sorted(json.load(answer["Payload"]).get("result", {}).get("agents", ()))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

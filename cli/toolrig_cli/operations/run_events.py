@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
+from toolrig.agent.ids import run_start
 from toolrig.client import Client
 from toolrig.tools.spec import Json
 
 
 def cursor_before(run_id: str) -> int:
-    """A run's id says at which entry it starts, so a long conversation need not be read from its start."""
-    _, _, rest = run_id.partition("_")
-    seq = rest.partition("_")[0]
-    return max(0, int(seq) - 1) if seq.isdecimal() and len(seq) < 10 else 0
+    """The `after` from which the run's events begin."""
+    return (run_start(run_id) or 1) - 1
 
 
 def events_of(client: Client, conversation_id: str, run_id: str) -> Iterator[Json]:

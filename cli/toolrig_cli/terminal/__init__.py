@@ -1,1 +1,1 @@
-"""What the commands show and ask: safe text, runs as they happen, prompts and failures."""
+"""What the commands share: safe output, piped input, options, exit codes and failures."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrig_cli.terminal.text import as_json, one_line, printable
+from toolrig_cli.terminal.text import as_json, one_line, printable, shortened
 
 
 def arguments_line(arguments: Any, limit: int | None = None) -> str:
@@ -11,7 +11,7 @@ def arguments_line(arguments: Any, limit: int | None = None) -> str:
         line = ", ".join(f"{argument_name(name)}={as_json(value)}" for name, value in arguments.items())
     else:
         line = as_json(arguments)
-    return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
+    return shortened(line, limit)
 
 
 def argument_name(name: str) -> str:

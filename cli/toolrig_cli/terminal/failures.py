@@ -73,13 +73,13 @@ def explain(error: Exception) -> str | None:
     return None
 
 
-def aws_error_code(error: Any) -> str:
+def _aws_error_code(error: Any) -> str:
     response = getattr(error, "response", None) or {}
     return str(response.get("Error", {}).get("Code") or type(error).__name__)
 
 
 def _explain_aws(error: Exception) -> str:
-    advice = _AWS_ADVICE.get(aws_error_code(error), "")
+    advice = _AWS_ADVICE.get(_aws_error_code(error), "")
     return one_line(f"AWS: {str(error).rstrip('.')}. {advice}")
 
 

@@ -1,4 +1,4 @@
-"""Other people's text, made safe to put on a terminal."""
+"""Text for a terminal: other people's made safe, and counts and durations in words."""
 
 import json
 import re
@@ -19,7 +19,10 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int | None = None) -> str:
     """`printable`, on a single line of at most `limit` characters."""
-    line = printable(" ".join(part for part in re.split(r"[ \t\r\n]+", text) if part))
+    return shortened(printable(" ".join(part for part in re.split(r"[ \t\r\n]+", text) if part)), limit)
+
+
+def shortened(line: str, limit: int | None) -> str:
     return line if limit is None or len(line) <= limit else line[: limit - 1] + "…"
 
 
@@ -27,6 +30,10 @@ def as_json(value: Any, *, indent: int | None = None, ascii_only: bool = False) 
     """JSON that is safe to show and still parses to `value`."""
     text = json.dumps(value, indent=indent, ensure_ascii=ascii_only)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(milliseconds: float) -> str:

@@ -10,6 +10,7 @@ from typing import Protocol
 import click
 
 from toolrig.agent.facts import Tombstone
+from toolrig.agent.ids import CONVERSATION_ID, RUN_ID
 from toolrig.agent.ports import ConversationSummary
 from toolrig.agent.views import view_events
 from toolrig.aws.journal import DynamoJournal
@@ -23,8 +24,6 @@ _MAX_SCANNED = 100_000
 _PAGE = 200
 _TAIL = 5
 _READERS = 8
-_CONVERSATION_ID = re.compile(r"conv_[0-9a-f]{32}")
-_RUN_ID = re.compile(r"run_[0-9]{1,9}_[0-9a-f]{16}")
 
 
 class Source(Protocol):
@@ -40,14 +39,14 @@ def sort_ids(ids: Iterable[str]) -> tuple[str | None, str | None]:
     """A conversation's id and a run's, in either order."""
     found: dict[re.Pattern[str], str] = {}
     for given in ids:
-        kind = next((kind for kind in (_CONVERSATION_ID, _RUN_ID) if kind.fullmatch(given)), None)
+        kind = next((kind for kind in (CONVERSATION_ID, RUN_ID) if kind.fullmatch(given)), None)
         if kind is None:
             raise click.UsageError(
                 f"{one_line(given, 80)} is not the id of a conversation (conv_…) or a run (run_…)."
             )
         if found.setdefault(kind, given) != given:
             raise click.UsageError("Give at most one conversation and one run.")
-    return found.get(_CONVERSATION_ID), found.get(_RUN_ID)
+    return found.get(CONVERSATION_ID), found.get(RUN_ID)
 
 
 def find_run(source: Source, conversation_id: str | None, run_id: str | None) -> tuple[str, list[Json]]:

@@ -9,12 +9,12 @@ from toolrig.agent.coercion import Coercion
 from toolrig.agent.spec_cache import per_spec
 from toolrig.agent.validator import Validator
 from toolrig.tools.spec import Json, ToolSpec
+from toolrig.tools.surrogates import has_surrogate
 
 MAX_DEPTH = 64
 
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<![\[{,\s])\s*+,(?=\s*+[\]}])', re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class ArgumentsError(Exception):
@@ -106,7 +106,7 @@ _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_conflicts)
 def _check_portable(value: Any, depth: int = 0) -> None:
     """Refuses what Python's JSON reader lets through and no other would."""
     if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
+        if has_surrogate(value):
             raise ValueError("a string holds half of a surrogate pair")
     elif isinstance(value, float):
         if not math.isfinite(value):

@@ -40,7 +40,7 @@ class ConversationPage:
     runs: list[Run]
     """Oldest first."""
     cursor: int | None
-    """Pass it as `after` for the next runs."""
+    """Pass it back for the next runs. Null on the last page."""
 
 
 class Conversations:

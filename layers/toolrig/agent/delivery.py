@@ -72,9 +72,8 @@ class Delivery:
             return ToolResult.failure(error.type, f"{error}.")
         if self.guard == "none" or self._crash:
             return outcome_unknown(str(error))
-        self._crash = (
-            error  # One more attempt reads the receipt: the crash may have come before or after the work.
-        )
+        # One more attempt reads the receipt: the crash may have come before or after the work.
+        self._crash = error
         return None
 
     def _unanswered(self) -> ToolResult | None:

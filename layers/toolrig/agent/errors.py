@@ -3,7 +3,7 @@
 Refusal
 ├── InvalidRequest   invalid_request, unknown_agent
 ├── TooLarge         too_large
-├── NotFound         unknown_conversation, unknown_run, unknown_call, unknown_tool
+├── NotFound         unknown_conversation, unknown_run, unknown_call, unknown_tool, conversation_deleted
 ├── Forbidden        out_of_scope
 ├── Busy             conversation_busy, not_pending
 └── KeyReused        idempotency_key_reused

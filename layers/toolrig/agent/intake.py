@@ -1,8 +1,5 @@
 """What callers write: messages, answers, decisions, cancels and tombstones."""
 
-import hashlib
-import json
-import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,19 +8,22 @@ from typing import Any
 from toolrig.agent import facts as f
 from toolrig.agent.caller import Caller
 from toolrig.agent.definition import DEFAULT_AGENT
-from toolrig.agent.entry import Entry, random_id
+from toolrig.agent.entry import Entry
 from toolrig.agent.errors import Busy, Forbidden, InvalidRequest, KeyReused, NotFound, TooLarge
+from toolrig.agent.ids import digest_of, new_conversation_id, new_run_id, request_key
 from toolrig.agent.ledger import Ledger, LostSequence
 from toolrig.agent.ports import Alarm, Clock, Journal, Watchdog
 from toolrig.agent.reading import find_call, find_run, open_ledger
 from toolrig.agent.state import RunState
 from toolrig.agent.views import Run, view_run
+from toolrig.tools.surrogates import has_surrogate
 
 MAX_MESSAGE_CHARS = 100_000
 MAX_REASON_CHARS = 2_000
 MAX_KEY_CHARS = 256
 MAX_WAITING = 250
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+OPTIONAL_FIELDS = ("conversation_id", "agent", "idempotency_key", "correlation_id")
+"""What a request may name beside its message."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,25 @@ class ChatRequest:
         if not self.message.strip():
             raise InvalidRequest("invalid_request", "The message is empty.")
         _check_text("The message", self.message, MAX_MESSAGE_CHARS)
-        for name in ("conversation_id", "agent", "idempotency_key", "correlation_id"):
+        for name in OPTIONAL_FIELDS:
             _check_text(name, getattr(self, name), MAX_KEY_CHARS)
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.message, self.conversation_id, self.agent)
+
+    def check_repeats(self, earlier: f.Request) -> None:
+        """`earlier` was journaled under this request's idempotency key."""
+        if earlier.digest != self.digest:
+            raise KeyReused(
+                "idempotency_key_reused",
+                "This idempotency key was already used with another message or agent.",
+            )
+
+    def check_agent(self, names: Collection[str]) -> None:
+        if self.agent is not None and self.agent not in names:
+            message = f"There is no agent named {self.agent!r}. There are: {', '.join(sorted(names))}."
+            raise InvalidRequest("unknown_agent", message)
 
 
 @dataclass(frozen=True)
@@ -67,8 +84,7 @@ class Intake:
         self._agent_names = agent_names
 
     def send(self, caller: Caller, request: ChatRequest) -> Accepted:
-        key = request.idempotency_key and request_key(caller.owner, request.idempotency_key)
-        digest = key and _hash(request.message, request.conversation_id, request.agent)
+        key = request_key(caller.owner, request.idempotency_key) if request.idempotency_key else None
         if request.conversation_id is not None:
             ledger = self._open(caller, request.conversation_id)
         else:
@@ -79,9 +95,9 @@ class Intake:
         while True:
             if ledger.state.tombstone:
                 raise NotFound("conversation_deleted", "That conversation was deleted.")
-            if key and ledger.entries and (repeat := self._repeat(ledger, key, digest)):
+            if key and ledger.entries and (repeat := self._repeat(ledger, key, request)):
                 return repeat
-            fact = self._request_fact(ledger, caller, request, key or None, digest or None)
+            fact = self._request_fact(ledger, caller, request, key)
             with suppress(LostSequence):
                 return self._accept(ledger, fact)
 
@@ -133,7 +149,7 @@ class Intake:
             )
         self._append(ledger, f.Tombstone())
 
-    def _repeat(self, ledger: Ledger, key: str, digest: str | None) -> Accepted | None:
+    def _repeat(self, ledger: Ledger, key: str, request: ChatRequest) -> Accepted | None:
         entry = next((e for e in ledger.entries if e.request and e.request.key == key), None)
         if (
             entry is None
@@ -143,26 +159,22 @@ class Intake:
             entry = self._journal.read(ledger.conversation_id, seq - 1, 1)[0]
         if entry is None or entry.request is None:
             return None
-        if entry.request.digest != digest:
-            raise KeyReused(
-                "idempotency_key_reused", "This idempotency key was already used with another body."
-            )
+        request.check_repeats(entry.request)
         if entry.seq >= ledger.next_seq:
             ledger.catch_up()
         return Accepted(view_run(ledger.conversation_id, find_run(ledger, entry.request.run_id)), None)
 
     def _request_fact(
-        self, ledger: Ledger, caller: Caller, request: ChatRequest, key: str | None, digest: str | None
+        self, ledger: Ledger, caller: Caller, request: ChatRequest, key: str | None
     ) -> f.Request:
-        if request.agent not in (None, DEFAULT_AGENT) and request.agent not in (names := self._agent_names()):
-            message = f"There is no agent named {request.agent!r}. There are: {', '.join(sorted(names))}."
-            raise InvalidRequest("unknown_agent", message)
+        if request.agent not in (None, DEFAULT_AGENT):  # Asking for the names can cost an invoke.
+            request.check_agent(self._agent_names())
         common: dict[str, Any] = {
             "text": request.message,
             "owner": caller.owner,
             "scope": list(caller.tools),
             "key": key,
-            "digest": digest,
+            "digest": request.digest if key else None,
             "correlation_id": request.correlation_id,
             "queued": request.queued,
             "stream": request.stream,
@@ -175,7 +187,7 @@ class Intake:
             doing = "awaits an approval" if active.status == "needs_approval" else "is still running"
             raise Busy("conversation_busy", f"The conversation {doing}. Finish or cancel that run first.")
         return f.Message(
-            run_id=random_id(f"run_{ledger.next_seq}_", 8),
+            run_id=new_run_id(ledger.next_seq),
             agent=request.agent or (last.message.agent if last else DEFAULT_AGENT),
             previous=latest.seq if latest else 0,
             **common,
@@ -198,29 +210,15 @@ class Intake:
         return ledger.commit()
 
 
-def request_key(owner: str, idempotency_key: str) -> str:
-    """An idempotency key as it is stored."""
-    return _hash(owner, idempotency_key)
-
-
-def new_conversation_id(owner: str, idempotency_key: str | None) -> str:
-    """Derived from the key, so that a repeat finds the conversation that the first attempt made."""
-    return f"conv_{request_key(owner, idempotency_key)}" if idempotency_key else random_id("conv_", 16)
-
-
 def _latest(ledger: Ledger) -> RunState:
     assert ledger.state.latest is not None, "a conversation begins with a message"
     return ledger.state.latest
 
 
-def _hash(*parts: str | None) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
-
-
 def _check_text(what: str, text: str | None, limit: int) -> None:
     if text is not None and len(text) > limit:
         raise TooLarge("too_large", f"{what} has {len(text):,} characters; the limit is {limit:,}.")
-    if text is not None and _LONE_SURROGATE.search(text):
+    if text is not None and has_surrogate(text):
         raise InvalidRequest(
             "invalid_request", f"{what} is not valid Unicode: it holds half of a surrogate pair."
         )

@@ -1,22 +1,18 @@
 """Finds a caller's conversation, and runs and calls in it. Another owner's looks like none at all."""
 
-import re
-
 from toolrig.agent.caller import Caller
 from toolrig.agent.errors import NotFound
+from toolrig.agent.ids import CONVERSATION_ID, run_start
 from toolrig.agent.ledger import Ledger
 from toolrig.agent.ports import Clock, Journal
 from toolrig.agent.state import CallState, RunState
 
-_CONVERSATION_ID = re.compile(r"conv_[0-9a-f]{32}")
-_RUN_ID = re.compile(r"run_([1-9][0-9]{0,8})_[0-9a-f]{16}")
-"""A run's id says at which entry it starts."""
 _CALL_LOOKBACK = 200
 
 
 def open_ledger(journal: Journal, clock: Clock, caller: Caller, conversation_id: str) -> Ledger:
     ledger = Ledger(journal, clock, conversation_id)
-    if _CONVERSATION_ID.fullmatch(conversation_id):
+    if CONVERSATION_ID.fullmatch(conversation_id):
         ledger.catch_up()
     if ledger.state.owner != caller.owner:
         raise unknown_conversation()
@@ -35,9 +31,9 @@ def require_alive(ledger: Ledger) -> None:
 
 def find_run(ledger: Ledger, run_id: str) -> RunState:
     """A waiting message that became an answer leads to the run that it answered."""
-    if match := _RUN_ID.fullmatch(run_id):
+    if start := run_start(run_id):
         require_alive(ledger)
-        for run in ledger.runs_starting_in(int(match[1]), int(match[1])):
+        for run in ledger.runs_starting_in(start, start):
             if run.run_id == run_id:
                 return find_run(ledger, run.merged_into) if run.merged_into else run
     raise NotFound("unknown_run", "This conversation has no such run.")

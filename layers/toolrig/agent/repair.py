@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -114,10 +115,8 @@ def _unbundled(call: ProposedCall) -> Iterator[ProposedCall]:
     """OpenAI's models sometimes leak the wrapper in which they make parallel calls."""
     uses = None
     if call.name == "multi_tool_use.parallel":
-        try:
+        with suppress(ArgumentsError):
             uses = parse_arguments(call.arguments).get("tool_uses")
-        except ArgumentsError:
-            uses = None
     if not (uses and isinstance(uses, list) and all(isinstance(use, dict) for use in uses)):
         yield call
         return

@@ -17,7 +17,7 @@ from toolrig.agent.timing import Timing
 T = TypeVar("T")
 
 
-def in_thread(job: Callable[[], T]) -> Future[T]:
+def _in_thread(job: Callable[[], T]) -> Future[T]:
     """A daemon thread, unlike a pool's, does not hold up Ctrl-C while a tool hangs."""
     future: Future[T] = Future()
 
@@ -45,7 +45,7 @@ class Runtime:
     model_for: Callable[[AgentDefinition], Model]
     timing: Timing = field(default_factory=Timing)
     clock: Clock = time
-    start: Callable[[Callable[[], T]], Future[T]] = in_thread
+    start: Callable[[Callable[[], T]], Future[T]] = _in_thread
     """Starts a tool call beside the others."""
     first_of: Callable[[Iterable[Future[T]]], Collection[Future[T]]] = _first_of
     """Waits until some of these are done, and returns those."""

@@ -126,10 +126,8 @@ class Shift:
             if len(starting) == 1 and not out:
                 self._observe(self._deliver(call, delivery))
                 return
-            self._out[self._runtime.start(partial(self._deliver, call, delivery))] = (
-                dispatch.call_id,
-                deadline,
-            )
+            future = self._runtime.start(partial(self._deliver, call, delivery))
+            self._out[future] = dispatch.call_id, deadline
         done = self._runtime.first_of(self._out)
         for future in [future for future in self._out if future in done]:
             del self._out[future]

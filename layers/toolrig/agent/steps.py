@@ -37,12 +37,12 @@ class CallTools:
     perhaps_sent: list[f.Dispatch]
 
 
-Step = Record | AskModel | CallTools
+NextStep = Record | AskModel | CallTools
 
 
 def next_step(
     conversation: Conversation, run: RunState, agent: AgentDefinition, access: Access, now: float
-) -> Step:
+) -> NextStep:
     if run.takeovers >= MAX_TAKEOVERS:
         message = (
             f"The orchestrator died {run.takeovers} times in a row on this run, so it was given up. "
@@ -62,7 +62,7 @@ def next_step(
     )
 
 
-def _for_calls(conversation: Conversation, run: RunState, calls: list[CallState], access: Access) -> Step:
+def _for_calls(conversation: Conversation, run: RunState, calls: list[CallState], access: Access) -> NextStep:
     facts = [fact for call in calls if not call.dispatch and (fact := _advance(call, run, access))]
     if recorded := [fact for fact in facts if not isinstance(fact, f.Dispatch)]:
         return Record(recorded)
@@ -97,7 +97,7 @@ def _advance(state: CallState, run: RunState, access: Access) -> f.Fact | None:
         return f.Hold(run_id=call.run_id, call_id=call.call_id, reason="outcome_unknown")
     if not state.approved and spec.approval == "always":
         return f.Hold(run_id=call.run_id, call_id=call.call_id, reason="approval_required")
-    return f.Dispatch(run_id=call.run_id, call_id=call.call_id, guard=guard_of(spec), timeout=spec.timeout)
+    return f.Dispatch(run_id=call.run_id, call_id=call.call_id, guard=_guard_of(spec), timeout=spec.timeout)
 
 
 def _run_builtin(call: f.Call, access: Access) -> f.Fact:
@@ -108,7 +108,7 @@ def _run_builtin(call: f.Call, access: Access) -> f.Fact:
     return result_fact(call, ToolResult("Shown to the user."))
 
 
-def guard_of(spec: ToolSpec) -> f.Guard:
+def _guard_of(spec: ToolSpec) -> f.Guard:
     if spec.keeps_receipts:
         return "receipt"
     return "repeatable" if spec.repeatable else "none"

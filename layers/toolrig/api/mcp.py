@@ -20,7 +20,7 @@ HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PAGE_SIZE = 500
 
 PARSE_ERROR = -32700
-INVALID_REQUEST = -32600
+_INVALID_REQUEST = -32600
 _METHOD_NOT_FOUND = -32601
 _INVALID_PARAMS = -32602
 _HEADER_MISMATCH = -32020
@@ -67,16 +67,16 @@ def answer_message(visit: Visit, message: Any, headers: Mapping[str, str]) -> tu
 
 def _unpack(message: Any, request_id: str | int | None) -> tuple[str, Json]:
     if isinstance(message, list):
-        raise RpcError(INVALID_REQUEST, "Send one message per request, not a batch.")
+        raise RpcError(_INVALID_REQUEST, "Send one message per request, not a batch.")
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
         raise RpcError(
-            INVALID_REQUEST, 'Send a JSON-RPC message: {"jsonrpc": "2.0", "id", "method", "params"}.'
+            _INVALID_REQUEST, 'Send a JSON-RPC message: {"jsonrpc": "2.0", "id", "method", "params"}.'
         )
     method, params = message.get("method"), message.get("params")
     if not isinstance(method, str) or not isinstance(params, dict | None):
-        raise RpcError(INVALID_REQUEST, '"method" must be a string, and "params" an object.')
+        raise RpcError(_INVALID_REQUEST, '"method" must be a string, and "params" an object.')
     if "id" in message and request_id is None:
-        raise RpcError(INVALID_REQUEST, '"id" must be a string or a whole number.')
+        raise RpcError(_INVALID_REQUEST, '"id" must be a string or a whole number.')
     return method, params or {}
 
 

@@ -2,18 +2,16 @@
 
 import gzip
 import json
-import re
 from typing import Any
 
 from starlette.datastructures import MutableHeaders
 
-from toolrig.api.responses import encode_json
+from toolrig.api.responses import accepts_gzip, encode_json
 
 MAX_RESPONSE_BYTES = 6_000_000
 SHORTENED_HEADER = "x-toolrig-shortened"
 
 _SHORTEST_CUT = 256
-_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
 
 
 def fit_response(body: bytes, headers: MutableHeaders, accept_encoding: str) -> bytes | None:
@@ -21,7 +19,7 @@ def fit_response(body: bytes, headers: MutableHeaders, accept_encoding: str) -> 
     if _fits(body):
         return body
     headers.add_vary_header("Accept-Encoding")
-    if _ACCEPTS_GZIP.search(accept_encoding):
+    if accepts_gzip(accept_encoding):
         compressed = gzip.compress(body, compresslevel=4)
         if len(compressed) * 4 // 3 <= MAX_RESPONSE_BYTES:  # It travels as Base64.
             headers["content-encoding"] = "gzip"

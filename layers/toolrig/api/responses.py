@@ -1,10 +1,17 @@
-"""JSON responses."""
+"""How responses are encoded."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from starlette.responses import JSONResponse
+
+_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))", re.IGNORECASE)
+
+
+def accepts_gzip(accept_encoding: str) -> bool:
+    return _GZIP.search(accept_encoding) is not None
 
 
 def encode_json(content: Any) -> bytes:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolrig.agent.errors import InvalidRequest
-from toolrig.agent.intake import MAX_KEY_CHARS, ChatRequest
+from toolrig.agent.intake import MAX_KEY_CHARS, OPTIONAL_FIELDS, ChatRequest
 
 _MAX_ENVELOPES = 4
-_OPTIONAL_FIELDS = ("conversation_id", "agent", "idempotency_key", "correlation_id")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Opened:
             raise InvalidRequest(
                 "invalid_request", 'Send plain text, or a JSON object with a string "message".'
             )
-        given = {name: fields[name] for name in _OPTIONAL_FIELDS if fields.get(name) is not None}
+        given = {name: fields[name] for name in OPTIONAL_FIELDS if fields.get(name) is not None}
         for name, value in given.items():
             if not isinstance(value, str):
                 raise InvalidRequest("invalid_request", f'"{name}" must be a string.')

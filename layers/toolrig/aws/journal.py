@@ -9,8 +9,9 @@ from toolrig.agent.entry import Entry
 from toolrig.agent.ports import TITLE_LENGTH, ConversationSummary, Draft
 from toolrig.aws.clients import client, error_code
 from toolrig.tools.spec import Json
+from toolrig.tools.surrogates import well_formed
 
-MAX_INLINE_BYTES = 64_000
+_MAX_INLINE_BYTES = 64_000
 _DRAFT_SEQ = 0
 _ERASERS = 8
 
@@ -28,7 +29,7 @@ class DynamoJournal:
     def append(self, conversation_id: str, entry: Entry) -> bool:
         item = _item(conversation_id, entry)
         stored = item["entry"]["S"].encode()
-        large = len(stored) > MAX_INLINE_BYTES
+        large = len(stored) > _MAX_INLINE_BYTES
         if large:
             del item["entry"]
             self._s3().put_object(Bucket=self._bucket, Key=_object_key(item), Body=stored)
@@ -91,7 +92,7 @@ class DynamoJournal:
             **_key(conversation_id, _DRAFT_SEQ),
             "run": {"S": draft.run_id},
             "step": {"N": str(draft.step)},
-            "draft": {"S": _valid_utf8(draft.text)},
+            "draft": {"S": well_formed(draft.text)},
         }
         self._put_if(item, "attribute_not_exists(nonce)", {})  # Only a tombstone in this place has a nonce.
 
@@ -169,7 +170,3 @@ def _object_key(item: Json) -> str:
 
 def _summary(item: Json) -> ConversationSummary:
     return ConversationSummary(item["conversation"]["S"], item["title"]["S"], float(item["created"]["N"]))
-
-
-def _valid_utf8(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -35,7 +35,8 @@ class SqsPublisher:
         body = compact_json({"result_id": result_id, **result})
         if len(body.encode()) > MAX_RESULT_BYTES:
             body = compact_json({"result_id": result_id, **_pointer_to(result)})
-        send(self._queue_url, body, group=result["conversation_id"] or result_id, unique=result_id)
+        group = result["conversation_id"] or result_id
+        send(client("sqs"), self._queue_url, body, group=group, unique=result_id)
 
 
 def _pointer_to(result: Json) -> Json:
@@ -48,13 +49,13 @@ def _pointer_to(result: Json) -> Json:
     return {**short.to_json(), "correlation_id": result["correlation_id"], "pointer": {**ids, "path": path}}
 
 
-def send(queue_url: str, body: str, *, group: str, unique: str, **more: Any) -> None:
-    """`group` and `unique` order and deduplicate the message, where the queue is FIFO."""
+def send(sqs: Any, queue_url: str, body: str, *, group: str, unique: str, **more: Any) -> str:
+    """Returns SQS's id. `group` and `unique` order and deduplicate the message, where the queue is FIFO."""
     if queue_url.endswith(".fifo"):
         more |= {"MessageGroupId": _fifo_id(group), "MessageDeduplicationId": _fifo_id(unique)}
     # SQS takes only the characters that XML does. In JSON, the escape means the same.
     body = body.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
-    client("sqs").send_message(QueueUrl=queue_url, MessageBody=body, **more)
+    return str(sqs.send_message(QueueUrl=queue_url, MessageBody=body, **more)["MessageId"])
 
 
 def _fifo_id(text: str) -> str:

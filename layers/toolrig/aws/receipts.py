@@ -21,13 +21,8 @@ class DynamoReceipts:
     def __init__(
         self, tool_name: str, dynamodb: Any, table: str, *, s3: Callable[[], Any], bucket: str
     ) -> None:
-        self._tool, self._dynamodb, self._table, self._s3, self._bucket = (
-            tool_name,
-            dynamodb,
-            table,
-            s3,
-            bucket,
-        )
+        self._tool = tool_name
+        self._dynamodb, self._table, self._s3, self._bucket = dynamodb, table, s3, bucket
 
     @classmethod
     def from_environment(cls, tool_name: str) -> "DynamoReceipts":
@@ -51,15 +46,15 @@ class DynamoReceipts:
 
     def finish(self, call_id: str, result: ToolResult) -> None:
         stored = json.dumps(result.to_wire())
+        item = self._item(call_id, "done", result={"S": stored})
         try:
             if len(stored) > _MAX_INLINE_BYTES:
+                del item["result"]
                 self._s3().put_object(
                     Bucket=self._bucket, Key=self._object_key(call_id), Body=stored.encode()
                 )
             self._put(
-                self._item(
-                    call_id, "done", **({} if len(stored) > _MAX_INLINE_BYTES else {"result": {"S": stored}})
-                ),
+                item,
                 ConditionExpression="#state <> :erased",
                 ExpressionAttributeNames={"#state": "state"},
                 ExpressionAttributeValues={":erased": {"S": "erased"}},

@@ -9,6 +9,7 @@ from toolrig.agent.errors import Busy, Refusal
 from toolrig.agent.intake import Intake
 from toolrig.agent.ports import Publisher
 from toolrig.agent.views import Run, RunError
+from toolrig.aws.clients import client
 from toolrig.aws.envelopes import Opened, open_envelopes
 from toolrig.aws.logs import correlate
 from toolrig.aws.queues import send
@@ -55,6 +56,11 @@ class RequestsQueue:
         }
         group = record.get("attributes", {}).get("MessageGroupId", result_id)
         send(
-            self.dead_letter_url, record["body"], group=group, unique=result_id, MessageAttributes=attributes
+            client("sqs"),
+            self.dead_letter_url,
+            record["body"],
+            group=group,
+            unique=result_id,
+            MessageAttributes=attributes,
         )
         self.on_dead_letter()

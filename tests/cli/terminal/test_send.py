@@ -41,6 +41,9 @@ def test_a_question_is_answered_by_a_second_message_and_a_repeat_runs_once(run_c
 def test_waiting_for_a_message_that_can_never_run_is_refused_at_once(run_command):
     run_command("send", "one", "--wait", "--idempotency-key", "k2")
     assert "another message" in run_command("send", "two", "--wait", "--idempotency-key", "k2").stderr
+    other_agent = run_command("send", "one", "--wait", "--idempotency-key", "k2", "--agent", "clerk")
+    assert (other_agent.exit_code, other_agent.stdout) == (1, "")
+    assert "already used" in other_agent.stderr
     assert "clerk" in run_command("send", "hi", "--wait", "--agent", "nobody").stderr
     assert "no such conversation" in run_command("send", "hi", "--wait", "-c", "conv_0").stderr
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from toolrig.agent.errors import NotFound
 from toolrig.api.page.assets import load_site
+from toolrig.api.responses import accepts_gzip
 
 router = APIRouter(include_in_schema=False)
 
@@ -46,12 +47,8 @@ async def page(request: Request) -> Response:
     headers = {**_HEADERS, "Cache-Control": caching, "ETag": f'W/"{asset.digest}"'}
     if f'"{asset.digest}"' in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
-    if _accepts_gzip(request):
+    if accepts_gzip(request.headers.get("accept-encoding", "")):
         return Response(
             asset.gzipped, media_type=asset.media_type, headers={**headers, "Content-Encoding": "gzip"}
         )
     return Response(asset.body, media_type=asset.media_type, headers=headers)
-
-
-def _accepts_gzip(request: Request) -> bool:
-    return "gzip" in request.headers.get("accept-encoding", "").replace(" ", "").split(",")

@@ -7,10 +7,10 @@ import { basePath } from "./storage.js";
 const TIMEOUT_MS = 40_000;
 const LONGEST_BACKOFF_MS = 8000;
 
-export class ApiError extends Error {
-  constructor(status, type, message, body = null) {
+class ApiError extends Error {
+  constructor(status, type, message) {
     super(message);
-    Object.assign(this, { status, type, body });
+    Object.assign(this, { status, type });
   }
 
   /** Whether the same request may succeed later. */
@@ -102,7 +102,7 @@ function refusal(status, answer) {
   // API Gateway's own errors are `{"message"}`; a proxy's may be anything.
   const detail = typeof answer?.message === "string" ? `: ${answer.message}` : ".";
   const message = answer?.error?.message ?? `The server gave an unexpected answer (HTTP ${status})${detail}`;
-  return new ApiError(status, answer?.error?.type ?? "http_error", message, answer);
+  return new ApiError(status, answer?.error?.type ?? "http_error", message);
 }
 
 function showConnection(change) {

@@ -1,7 +1,7 @@
 // JSON whose whole numbers stay exact. One too large for a double is held as `JSON.rawJSON(digits)`, which
 // `JSON.stringify` writes back unchanged.
 
-export const isExactNumber = (value) => JSON.isRawJSON?.(value) ?? false;
+const isExactNumber = (value) => JSON.isRawJSON?.(value) ?? false;
 
 export const isObject = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !isExactNumber(value);

@@ -5,7 +5,8 @@ import { duration, reveal, shorten } from "../format.js";
 import { icon } from "../icons.js";
 import { argumentList, cardRow, textBlock } from "../values.js";
 
-const STATES = {
+/** The icon and the label of each state of a call. */
+export const STATES = {
   queued: ["spinner", "Starting"],
   running: ["spinner", "Running"],
   held: ["shield", "Needs approval"],

@@ -1,6 +1,7 @@
 // One tool: its form, and the result of calling it with no model.
 
 import { request, route } from "../api.js";
+import { STATES } from "../chat/call-card.js";
 import { announce, button, el, fill } from "../dom.js";
 import { duration, shorten } from "../format.js";
 import { icon } from "../icons.js";
@@ -81,11 +82,7 @@ async function call(name, values) {
 
 function resultCard(result, milliseconds) {
   const state = result.ok ? "done" : result.error.type === "outcome_unknown" ? "unknown" : "failed";
-  const [picture, label] = {
-    done: ["check", "Done"],
-    unknown: ["warning", "Outcome unknown"],
-    failed: ["cross", "Failed"],
-  }[state];
+  const [picture, label] = STATES[state];
   const head = el(
     "div.card-head",
     {},
