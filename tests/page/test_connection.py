@@ -65,3 +65,19 @@ def test_a_lost_answer_and_a_reload_start_one_run_and_an_outage_loses_no_text(pa
     expect(page.get_by_text("Reconnecting…")).to_be_hidden()
     expect(page.get_by_role("link", name="Only once")).to_have_count(1)
     assert len(model.requests) == asked + 1
+
+
+def test_a_cancel_whose_answer_is_lost_is_not_sent_again(page, proxy, model):
+    writing = HeldReply("Halfway", " and on.")
+    model.script = [writing]
+    page.goto(proxy.url)
+    send(page, "Take your time")
+    expect(transcript(page)).to_contain_text("Halfway")
+
+    proxy.loses = lambda method, path: method == "POST"
+    page.get_by_role("button", name="Cancel run").click()
+    expect(page.locator("#chat-error")).to_contain_text("If the run goes on, cancel it again.")
+    writing.release()
+
+    expect(transcript(page)).to_contain_text("Run cancelled.")
+    assert sum(path.endswith("/cancel") for path in proxy.paths) == 1

@@ -1,6 +1,6 @@
 // The open conversation: follows its events, and sends what the person does.
 
-import { persist, route } from "../api.js";
+import { persist, request, route } from "../api.js";
 import { announce, byId, el, fill } from "../dom.js";
 import { shorten } from "../format.js";
 import { showTitle } from "../heading.js";
@@ -82,23 +82,25 @@ class Conversation {
 
   async cancel() {
     try {
-      await this.#post(route`conversations/${this.id}/cancel`, { wait: 0 });
+      // Never retried: sent again, it could cancel the conversation's next run.
+      await this.#post(request, route`conversations/${this.id}/cancel`, { wait: 0 });
     } catch (error) {
-      this.#report(`Not cancelled. ${error.message}`);
+      const unsure = `${error.message} If the run goes on, cancel it again.`;
+      this.#report(error.passing ? unsure : `Not cancelled. ${error.message}`);
     }
   }
 
   #decide = (callId, approved, reason) =>
-    this.#post(route`conversations/${this.id}/approvals/${callId}`, {
+    this.#post(persist, route`conversations/${this.id}/approvals/${callId}`, {
       approved,
       reason: reason || undefined,
       wait: 0,
     });
 
-  async #post(path, body) {
+  async #post(sender, path, body) {
     problem.textContent = "";
     try {
-      await persist("POST", path, { body, attempts: ATTEMPTS });
+      await sender("POST", path, { body, attempts: ATTEMPTS });
     } finally {
       this.#feed.refresh();
     }
