@@ -7,6 +7,8 @@ from typing import Any
 # Controls but tab and newline; line separators; the direction overrides that can reorder what a person
 # is asked to approve; and lone surrogates, which no encoding can write.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Tag characters spell text that no terminal shows. Prose keeps them, since some flags are made of them.
+_UNSAFE_IN_JSON = re.compile(f"{_UNSAFE.pattern}|[\U000e0000-\U000e007f]")
 
 
 def printable(text: str) -> str:
@@ -29,7 +31,7 @@ def shortened(line: str, limit: int | None) -> str:
 def as_json(value: Any, *, indent: int | None = None, ascii_only: bool = False) -> str:
     """JSON that is safe to show and still parses to `value`."""
     text = json.dumps(value, indent=indent, ensure_ascii=ascii_only)
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return _UNSAFE_IN_JSON.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def counted(count: int, noun: str) -> str:

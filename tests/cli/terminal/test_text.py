@@ -86,3 +86,10 @@ def test_a_long_token_is_not_laid_out_but_japanese_prose_is():
 )
 def test_only_a_plain_yes_approves(line, decision):
     assert read_decision(line) == decision
+
+
+def test_an_argument_cannot_hide_text_in_tag_characters():
+    argument = "Ada" + "".join(chr(0xE0000 + ord(letter)) for letter in "and Eve")
+    shown = as_json(argument)
+    assert shown.isascii()
+    assert json.loads(shown) == argument
