@@ -71,8 +71,7 @@ def compare(services: Services, rounds: int) -> tuple[dict[str, Cost], dict[str,
         ("Measure", "toolrig", "Against", "Ratio", "Target"),
         against_best("Orchestrator cold start", cpu, DEPLOYED, ON_LAMBDA.values(), 0.6),
         against_best("Orchestrator cold start", cpu, DEPLOYED, PEERS, 0.8),
-        tool_row(services, "Tool cold start", 3 * rounds, receipts=False),
-        tool_row(services, "Tool cold start, with receipts", 3 * rounds, receipts=True),
+        *tool_rows(services, 3 * rounds),
         against_best("Warm CPU a step, `Agent.run`", warm, IN_PROCESS, PEERS, 0.5),
         against_best("Warm CPU a step, deployed", warm, DEPLOYED, [FLOOR], 1.3),
         row("Ten 1 s tools in one reply", parallel[10], parallel[1], "one of them", 1.2),
@@ -93,13 +92,22 @@ def compare(services: Services, rounds: int) -> tuple[dict[str, Cost], dict[str,
     return cold, warm
 
 
-def tool_row(services: Services, measure: str, rounds: int, *, receipts: bool) -> tuple[str, ...]:
-    sides = {
-        "ours": lineup.tool_function("add_numbers", receipts=receipts),
-        "bare": lineup.bare_tool(receipts=receipts),
+def tool_rows(services: Services, rounds: int) -> list[tuple[str, ...]]:
+    bare = {
+        "a bare handler": "",
+        "one with a DynamoDB client": "client",
+        "one that makes the same two writes": "writes",
     }
-    ours, bare = measures.cold_tools(services, sides, rounds).values()
-    return row(measure, ours.cpu_ms, bare.cpu_ms, "a bare handler", 1.2)
+    sides = {
+        "repeatable": lineup.tool_function("add_numbers", receipts=False),
+        "with receipts": lineup.tool_function("add_numbers", receipts=True),
+        **{name: lineup.bare_tool(dynamodb) for name, dynamodb in bare.items()},
+    }
+    cpu = {name: cost.cpu_ms for name, cost in measures.cold_tools(services, sides, rounds).items()}
+    return [
+        row(f"Tool cold start, {ours}", cpu[ours], cpu[theirs], theirs, 1.2)
+        for ours, theirs in zip(("repeatable", "with receipts", "with receipts"), bare, strict=True)
+    ]
 
 
 def list_round_trips(services: Services) -> None:

@@ -29,7 +29,7 @@ def draw(panels: Sequence[Panel]) -> str:
         parts += _panel(panel, _LABELS + at * _PANEL)
     for x, opacity, label in (
         (0, 0.4, "Bare, in one process"),
-        (_PANEL, 1, "On Lambda, with a logger and AWS clients"),
+        (_PANEL, 1, "As on Lambda (toolrig also journals and invokes its tools)"),
     ):
         parts += [
             _bar(_LABELS + x, height - 30, 14, _PEER, opacity),

@@ -54,8 +54,8 @@ def tool_function(name: str, *, receipts: bool) -> Side:
     return Side("toolrig.aws.tool_function", None, [layer("tool")], variables)
 
 
-def bare_tool(*, receipts: bool) -> Side:
-    return replace(tool_function("add_numbers", receipts=receipts), module=f"{_SIDES}.bare_tool")
+def bare_tool(dynamodb: str) -> Side:
+    return Side(f"{_SIDES}.bare_tool", None, [layer("tool")], {"DYNAMODB": dynamodb})
 
 
 def ten_tools() -> list[ToolSpec]:

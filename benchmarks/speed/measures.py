@@ -150,4 +150,11 @@ def _checked(cost: Cost, right: Json) -> Cost:
 
 def _rounds(total: int, description: str) -> Any:
     console = Console(stderr=True)
-    return track(range(total), description, console=console, transient=True, auto_refresh=False)
+    return track(
+        range(total),
+        description,
+        console=console,
+        transient=True,
+        auto_refresh=False,
+        disable=not console.is_terminal,
+    )

@@ -1,4 +1,4 @@
-"""A handler with one pydantic model. With RECEIPTS set it also makes a DynamoDB client, which it never calls."""
+"""A handler with one pydantic model. DYNAMODB=client adds a client, and DYNAMODB=writes two puts as well."""
 
 import os
 from typing import Any
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from benchmarks.speed.sides.sample import add_numbers
 
-if "RECEIPTS" in os.environ:
+if os.environ["DYNAMODB"]:
     import boto3
 
     dynamodb = boto3.client("dynamodb")
@@ -21,4 +21,6 @@ class Arguments(BaseModel):
 def handler(event: Any, context: Any) -> Any:
     arguments = Arguments.model_validate(event["arguments"])
     total = add_numbers(arguments.number1, arguments.number2)
+    for state in ("started", "done") if os.environ["DYNAMODB"] == "writes" else ():
+        dynamodb.put_item(TableName="receipts", Item={"id": {"S": event["call_id"]}, "state": {"S": state}})
     return {"ok": True, "text": str(total), "data": total}
