@@ -1,6 +1,6 @@
 """Measures toolrig beside four other frameworks, and prints the tables of docs/performance.md.
 
-python -m benchmarks.speed [--rounds 5] [--chart docs/images/performance.svg]
+python -m benchmarks.speed [--rounds 9] [--chart docs/images/performance.svg]
 """
 
 import argparse
@@ -23,7 +23,7 @@ ON_LAMBDA = {name: f"{name}, as on Lambda" for name in PEERS}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, choices=range(1, 101), default=5, metavar="1..100")
+    parser.add_argument("--rounds", type=int, choices=range(1, 101), default=9, metavar="1..100")
     parser.add_argument("--chart", type=Path, help="write the chart to this SVG file")
     options = parser.parse_args()
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
@@ -34,6 +34,8 @@ def main() -> None:
         services.register("registry", lineup.ten_tools())
         services.register("thousand", lineup.thousand_tools())
         cold, warm = compare(services, options.rounds)
+        shares = measures.cold_start_shares(services, lineup.deployed("orchestrator"), options.rounds)
+        table(("Part of a cold start", "Share"), *((part, f"{share:.0%}") for part, share in shares.items()))
         list_round_trips(services)
     if options.chart:
         options.chart.write_text(chart.draw(panels(cold, warm)), encoding="utf-8")
@@ -50,7 +52,7 @@ def compare(services: Services, rounds: int) -> tuple[dict[str, Cost], dict[str,
     calls, ours = (measures.calls_of(services, sides[name]) for name in (FLOOR, DEPLOYED))
     if calls != ours:
         sys.exit(f"The floor must make the orchestrator's calls, {ours}, but made {calls}.")
-    trial = measures.cold_chats(services, {name: sides[name] for name in PEERS}, 1)
+    trial = measures.cold_chats(services, {name: sides[name] for name in PEERS}, min(rounds, 3))
     quickest = min(PEERS, key=lambda name: trial[name].cpu_ms)
     paused = {f"{quickest}, collector paused": lineup.peer(quickest, "collector_paused")}
     registries = {
@@ -66,7 +68,7 @@ def compare(services: Services, rounds: int) -> tuple[dict[str, Cost], dict[str,
     wall, cpu, peak = (
         {n: getattr(c, key) for n, c in cold.items()} for key in ("wall_ms", "cpu_ms", "peak_mb")
     )
-    print(f"{machine()}; medians of {rounds} rounds\n")
+    print(f"{machine()}; {rounds} rounds\n")
     table(
         ("Measure", "toolrig", "Against", "Ratio", "Target"),
         against_best("Orchestrator cold start", cpu, DEPLOYED, ON_LAMBDA.values(), 0.6),

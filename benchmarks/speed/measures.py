@@ -1,5 +1,8 @@
 """The measurements. Within each, the sides take turns, so a busy moment falls on them all."""
 
+import re
+import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -23,6 +26,16 @@ _CHATS_A_TURN = 5
 _WARM_UP_TURNS = 2
 _CACHES_EXPIRE_SECONDS = 10.5
 _CALL = {"arguments": {"number1": 0, "number2": 1}, "call_id": "call_1"}
+_SET_UP = "Starting Python, making clients, reading certificates, handshakes, and the chat"
+_PARTS = {
+    "Importing `openai`, with httpx2 and pydantic": {
+        *("openai", "httpx2", "httpcore2", "h11", "anyio", "idna", "truststore", "jiter"),
+        *("pydantic", "pydantic_core", "annotated_types", "typing_inspection"),
+    },
+    "Importing boto3, with botocore and urllib3": {"boto3", "botocore", "s3transfer", "urllib3", "dateutil"},
+    "Importing toolrig": {"toolrig", "agents"},
+    _SET_UP: {"app"},  # The handler makes its clients as it is imported.
+}
 
 
 def cold_chats(services: Services, sides: Mapping[str, Side], rounds: int) -> dict[str, Cost]:
@@ -31,6 +44,26 @@ def cold_chats(services: Services, sides: Mapping[str, Side], rounds: int) -> di
 
 def cold_tools(services: Services, sides: Mapping[str, Side], rounds: int) -> dict[str, Cost]:
     return _cold(services, sides, rounds, _CALL, {"data": 1})
+
+
+def cold_start_shares(services: Services, side: Side, rounds: int) -> dict[str, float]:
+    """The share of a cold chat's elapsed time that goes on importing each part, by `-X importtime`."""
+    spent: Counter[str] = Counter()
+    elapsed = 0.0
+    for _ in range(rounds):
+        with tempfile.TemporaryFile("w+") as log, Process(side, services.variables, log) as process:
+            elapsed += process.invoke(script.additions(1)).wall_ms * 1000
+            log.seek(0)
+            for microseconds, package in re.findall(r"import time: +(\d+) \| +\d+ \| +(\w+)", log.read()):
+                spent[_part(package)] += int(microseconds)
+    spent[_SET_UP] += int(elapsed - spent.total())
+    return {part: time_spent / elapsed for part, time_spent in spent.most_common()}
+
+
+def _part(package: str) -> str:
+    if package in sys.stdlib_module_names:
+        return "Importing the standard library"
+    return next((part for part, packages in _PARTS.items() if package in packages), "Other imports")
 
 
 def warm_steps(services: Services, sides: Mapping[str, Side], turns: int) -> dict[str, float]:
@@ -125,6 +158,7 @@ def round_trips(services: Services, api_event: Json) -> tuple[list[tuple[str, st
 def _cold(
     services: Services, sides: Mapping[str, Side], rounds: int, event: Json, right: Json
 ) -> dict[str, Cost]:
+    """Each side's best time. A busy host only ever adds to a start, and by enough to reorder the medians."""
     costs: dict[str, list[Cost]] = {name: [] for name in sides}
     for _ in _rounds(1 + rounds, "Cold starts"):  # The first brings every side's files into memory.
         for name, side in sides.items():
@@ -133,8 +167,8 @@ def _cold(
     return {
         name: Cost(
             [],
-            median(cost.cpu_ms for cost in each),
-            median(cost.wall_ms for cost in each),
+            min(cost.cpu_ms for cost in each),
+            min(cost.wall_ms for cost in each),
             median(cost.peak_mb for cost in each),
         )
         for name, (_, *each) in costs.items()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from benchmarks.speed import environments
 
@@ -30,7 +30,8 @@ class Cost:
 
 
 class Process:
-    def __init__(self, side: Side, variables: Mapping[str, str]) -> None:
+    def __init__(self, side: Side, variables: Mapping[str, str], import_times: IO[str] | None = None) -> None:
+        options = ["-I", "-B", *(["-X", "importtime"] if import_times else [])]
         python, code = environments.venv(side.peer) / "bin" / "python", environments.sides()
         runtime = code / "benchmarks" / "speed" / "sides" / "runtime.py"
         reading, writing = os.pipe()
@@ -38,10 +39,11 @@ class Process:
         self._cpu = 0.0
         self._spawned: float | None = time.perf_counter()
         self._process = subprocess.Popen(
-            [python, "-I", "-B", runtime, str(writing), side.module, *side.paths, code],
+            [python, *options, runtime, str(writing), side.module, *side.paths, code],
             env={**variables, **side.variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
+            stderr=import_times,
             pass_fds=[writing],
             text=True,
         )
