@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.scene import HeldReply, accessibility_faults, send, transcript
+from tests.page.scene import HeldReply, accessibility_faults, message_box, send, transcript
+from tests.support.model_server import Call
 from toolrig.aws.keys import DynamoKeys
 
 pytestmark = pytest.mark.browser
@@ -67,7 +68,7 @@ def test_a_lost_answer_and_a_reload_start_one_run_and_an_outage_loses_no_text(pa
     assert len(model.requests) == asked + 1
 
 
-def test_a_cancel_whose_answer_is_lost_is_not_sent_again(page, proxy, model):
+def test_a_cancel_is_sent_once_though_it_is_clicked_twice_and_its_answer_is_lost(page, proxy, model):
     writing = HeldReply("Halfway", " and on.")
     model.script = [writing]
     page.goto(proxy.url)
@@ -75,9 +76,74 @@ def test_a_cancel_whose_answer_is_lost_is_not_sent_again(page, proxy, model):
     expect(transcript(page)).to_contain_text("Halfway")
 
     proxy.loses = lambda method, path: method == "POST"
-    page.get_by_role("button", name="Cancel run").click()
+    page.get_by_role("button", name="Cancel run").evaluate("(button) => { button.click(); button.click() }")
     expect(page.locator("#chat-error")).to_contain_text("If the run goes on, cancel it again.")
     writing.release()
 
     expect(transcript(page)).to_contain_text("Run cancelled.")
     assert sum(path.endswith("/cancel") for path in proxy.paths) == 1
+
+
+def hurry(page, until):
+    """Skips the pauses between retries, as the network's return does."""
+    page.wait_for_function(
+        "(selector) => (dispatchEvent(new Event('online')), document.querySelector(selector))", arg=until
+    )
+
+
+def begin(stack, model, message, reply="Noted."):
+    model.script = [reply]
+    return stack.http.post("/chat", json={"message": message}).json()["conversation_id"]
+
+
+def test_a_message_that_arrived_unconfirmed_leaves_the_box_and_can_be_said_anew(page, stack, proxy, model):
+    conversation = begin(stack, model, "Ask me twice", Call("ask_user", {"message": "Sure?"}))
+    model.script = [Call("ask_user", {"message": "Really?"}), "Twice is enough."]
+    page.goto(f"{proxy.url}#/c/{conversation}")
+    expect(transcript(page)).to_contain_text("Sure?")
+
+    proxy.loses = lambda method, path: True
+    send(page, "yes")
+    hurry(page, until="#chat-error:not(:empty)")
+    expect(message_box(page)).to_have_value("yes")
+    proxy.loses = lambda method, path: False
+    hurry(page, until="#chat-error:empty")
+
+    expect(transcript(page)).to_contain_text("Really?")
+    expect(message_box(page)).to_have_value("")
+    send(page, "yes")
+    expect(transcript(page)).to_contain_text("Twice is enough.")
+
+
+def test_an_unsent_message_outlives_one_to_another_conversation_and_a_reload(page, stack, model):
+    first, second = (begin(stack, model, title) for title in ("First thread", "Second thread"))
+    model.script = ["To the second.", "To the first."]
+    page.goto(f"{stack.url}#/c/{first}")
+
+    def cut_off_the_first(route):
+        route.abort() if first in route.request.post_data else route.continue_()
+
+    with page.route("**/chat", cut_off_the_first):
+        send(page, "Held up")
+        page.get_by_role("link", name="Second thread").click()
+        expect(page.get_by_role("heading", name="Second thread")).to_be_visible()
+        send(page, "Gets through")
+        expect(transcript(page)).to_contain_text("To the second.")
+        page.reload()
+    assert page.url.endswith(second)
+
+    page.get_by_role("link", name="First thread").click()
+    expect(transcript(page)).to_contain_text("To the first.")
+    expect(page.locator(".from-user")).to_have_text(["You: First thread", "You: Held up"])
+
+
+def test_text_typed_in_a_conversation_deleted_elsewhere_is_kept_for_a_new_one(page, stack, model):
+    conversation = begin(stack, model, "Soon gone")
+    page.goto(f"{stack.url}#/c/{conversation}")
+    expect(transcript(page)).to_contain_text("Noted.")
+    message_box(page).fill("A long thought")
+    stack.http.delete(f"/conversations/{conversation}").raise_for_status()
+    page.reload()
+
+    expect(page.locator("#chat-error")).to_contain_text("This is a new one.")
+    expect(message_box(page)).to_have_value("A long thought")

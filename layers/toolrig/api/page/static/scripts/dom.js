@@ -24,6 +24,9 @@ export function button(classes, onclick, ...children) {
   return el(`button.${classes}`, { type: "button", onclick }, children);
 }
 
+// Safari ends a composition before the keydown of the Enter that ended it; only keyCode 229 tells.
+export const belongsToIme = (keydown) => keydown.isComposing || keydown.keyCode === 229;
+
 let lastId = 0;
 export const newId = () => `id-${++lastId}`;
 

@@ -6,7 +6,7 @@ import { thisDevice, thisTab } from "../storage.js";
 import { withCommands } from "../values.js";
 
 const select = byId("agent");
-let wanted = thisTab.get("agent");
+let wanted = null;
 
 export async function loadAgents() {
   let agents, notice;
@@ -32,6 +32,9 @@ export function chooseAgent(name) {
   if ([...select.options].some((option) => option.value === name)) select.value = name;
   select.title = select.selectedOptions[0]?.title ?? "";
 }
+
+/** A new conversation gets the agent that the person last chose, not that of the last one they looked at. */
+export const chooseUsualAgent = () => chooseAgent(thisTab.get("agent") ?? "default");
 
 select.addEventListener("change", () => {
   chooseAgent(select.value);

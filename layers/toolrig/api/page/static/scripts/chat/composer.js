@@ -1,6 +1,6 @@
 // The box that a message is typed in, and its buttons.
 
-import { announce, byId } from "../dom.js";
+import { announce, belongsToIme, byId } from "../dom.js";
 import { thisTab } from "../storage.js";
 
 const input = byId("message");
@@ -43,9 +43,7 @@ export function startComposer({ onSend, onCancel }) {
   input.addEventListener("compositionend", () => (composing = false));
   input.addEventListener("blur", () => (composing = false));
   input.addEventListener("keydown", (event) => {
-    // Safari ends the composition before the keydown of the Enter that ended it; only keyCode 229 tells.
-    const forIme = composing || event.isComposing || event.keyCode === 229;
-    if (event.key !== "Enter" || event.shiftKey || forIme) return;
+    if (event.key !== "Enter" || event.shiftKey || composing || belongsToIme(event)) return;
     event.preventDefault();
     byId("composer").requestSubmit();
   });
@@ -54,7 +52,7 @@ export function startComposer({ onSend, onCancel }) {
 /** Each conversation has its own unsent text. */
 export function openDraft(conversationId) {
   place = conversationId;
-  input.value = thisTab.get("drafts")?.[place] ?? "";
+  input.value = draftOf(place);
 }
 
 /** A new conversation has got its id; whatever was typed meanwhile belongs to it. */
@@ -66,8 +64,21 @@ export function moveDraft(conversationId) {
 
 /** Gives back a message that could not be sent, ahead of anything typed since. */
 export function restoreDraft(conversationId, text) {
-  keepDraft(conversationId, [text, thisTab.get("drafts")?.[conversationId]].filter(Boolean).join("\n\n"));
+  keepDraft(conversationId, [text, draftOf(conversationId)].filter(Boolean).join("\n\n"));
   if (conversationId === place) openDraft(place);
+}
+
+/** A message that was given back has arrived after all. One that the person has changed since is theirs. */
+export function withdrawDraft(text) {
+  if (!`${input.value}\n\n`.startsWith(`${text}\n\n`)) return;
+  input.value = input.value.slice(text.length).trimStart();
+  keepDraft(place, input.value);
+}
+
+export function takeDraft(conversationId) {
+  const text = draftOf(conversationId);
+  keepDraft(conversationId, "");
+  return text;
 }
 
 export function showComposer(status, cancelling) {
@@ -86,6 +97,8 @@ export function focusComposer() {
   if (!matchMedia("(pointer: coarse)").matches) input.focus();
   else if (document.activeElement !== input) byId("scroller").focus({ focusVisible: false });
 }
+
+const draftOf = (conversationId) => thisTab.get("drafts")?.[conversationId] ?? "";
 
 function keepDraft(conversationId, text) {
   thisTab.set("drafts", { ...thisTab.get("drafts"), [conversationId]: text || undefined });

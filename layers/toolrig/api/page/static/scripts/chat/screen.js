@@ -2,11 +2,11 @@
 
 import { persist, request, route } from "../api.js";
 import { announce, byId, el, fill } from "../dom.js";
-import { shorten } from "../format.js";
+import { reveal, shorten } from "../format.js";
 import { showTitle } from "../heading.js";
 import { addConversation, removeConversation } from "../sidebar.js";
 import { withCommands } from "../values.js";
-import { chooseAgent, chosenAgent } from "./agents.js";
+import { chooseAgent, chooseUsualAgent, chosenAgent } from "./agents.js";
 import {
   focusComposer,
   moveDraft,
@@ -14,9 +14,11 @@ import {
   restoreDraft,
   showComposer,
   startComposer,
+  takeDraft,
+  withdrawDraft,
 } from "./composer.js";
 import { Feed } from "./feed.js";
-import { deliver, takeInterrupted } from "./outbox.js";
+import { deliver, discard, letterFor, post, returnToSender } from "./outbox.js";
 import { RunView, userMessage } from "./run.js";
 import { keepInView, scrollToLatest } from "./scrolling.js";
 
@@ -30,8 +32,9 @@ export function showChat(id, signal) {
   current = new Conversation(id, signal);
   openDraft(id);
   focusComposer();
-  const interrupted = takeInterrupted(id);
-  if (interrupted) current.send(interrupted);
+  if (!id) chooseUsualAgent();
+  const letter = letterFor(id);
+  if (letter && !letter.returned) current.send(letter);
 }
 
 class Conversation {
@@ -40,7 +43,10 @@ class Conversation {
   #past = el("div.runs");
   #unsent = el("div.unsent");
   #title = null;
-  /** The message on its way, from Send until an event shows it: `{ text, accepted }`. */
+  #lastSeq = 0;
+  /** The cancel on its way, until the events that follow it: `{ accepted }`. */
+  #cancel = null;
+  /** The message on its way, from Send until an event shows it: `{ letter, accepted }`. */
   #sending = null;
 
   constructor(id, signal) {
@@ -56,38 +62,49 @@ class Conversation {
 
   say(message) {
     const agent = this.status === "needs_input" ? undefined : chosenAgent();
-    return this.send({ message, conversation_id: this.id ?? undefined, agent });
+    return this.send(post({ message, conversation_id: this.id ?? undefined, agent }, this.#lastSeq));
   }
 
-  async send(body) {
-    const sending = (this.#sending = { text: body.message, accepted: false });
+  async send(letter) {
+    const { message } = letter.body;
+    const sending = (this.#sending = { letter, accepted: false });
     problem.textContent = "";
-    fill(this.#unsent, userMessage(body.message));
+    fill(this.#unsent, userMessage(message));
     this.#show();
     scrollToLatest();
     try {
-      const run = await deliver(body);
+      const run = await deliver(letter);
       sending.accepted = true;
-      if (!this.id) return this.#adopt(run.conversation_id, body.message);
+      if (!this.id) return this.#adopt(run.conversation_id, message);
     } catch (error) {
-      // Its event may have come though the answer to the request did not.
-      if (this.#sending !== sending) return;
+      // Either its event has come, or the person has left and the next visit reports this.
+      if (this.#sending !== sending || this.signal.aborted) return;
       this.#endSending();
-      restoreDraft(this.id, body.message);
+      (error.passing ? returnToSender : discard)(letter);
+      restoreDraft(this.id, message);
       const unsure = `${error.message} Sending the same message again is safe.`;
       this.#report(error.passing ? unsure : `Not sent. ${error.message}`);
     }
     this.#feed.refresh();
   }
 
+  // Sent once, and never retried: a second one could cancel the conversation's next run.
   async cancel() {
+    if (this.#cancelling) return;
+    const cancel = (this.#cancel = { accepted: false });
+    this.#show();
     try {
-      // Never retried: sent again, it could cancel the conversation's next run.
       await this.#post(request, route`conversations/${this.id}/cancel`, { wait: 0 });
+      cancel.accepted = true;
     } catch (error) {
+      this.#cancel = null;
       const unsure = `${error.message} If the run goes on, cancel it again.`;
       this.#report(error.passing ? unsure : `Not cancelled. ${error.message}`);
     }
+  }
+
+  get #cancelling() {
+    return Boolean(this.#cancel) || [...this.#runs.values()].some((run) => run.cancelling);
   }
 
   #decide = (callId, approved, reason) =>
@@ -120,13 +137,34 @@ class Conversation {
     try {
       await this.#feed.follow(this.id, (page) => this.#take(page), this.signal);
     } catch (error) {
-      if (error.type === "unknown_conversation") {
-        history.replaceState(null, "", "#/");
-        removeConversation(this.id);
-        showChat(null, this.signal);
-      }
-      current.#report(error.message);
+      if (error.type === "unknown_conversation") this.#startOver();
+      else this.#report(error.message);
     }
+  }
+
+  /** The conversation is gone, but what the person was writing in it is not. */
+  #startOver() {
+    const letter = letterFor(this.id);
+    restoreDraft(null, takeDraft(this.id));
+    if (letter && !letter.returned) restoreDraft(null, letter.body.message);
+    if (letter) discard(letter);
+    this.#endSending();
+    history.replaceState(null, "", "#/");
+    removeConversation(this.id);
+    showChat(null, this.signal);
+    current.#report("That conversation was deleted, or belongs to someone else. This is a new one.");
+  }
+
+  /** A message's event may come though the answer to its request did not. */
+  #noticeArrival({ seq, text }) {
+    const letter = this.#sending?.letter ?? letterFor(this.id);
+    if (!letter || seq <= letter.after || text !== letter.body.message) return;
+    // Kept any longer, its key would make the same words a repeat when they are next meant anew.
+    discard(letter);
+    this.#endSending();
+    if (!letter.returned) return;
+    withdrawDraft(text);
+    problem.textContent = "";
   }
 
   #take({ events, status, draft, more }) {
@@ -141,16 +179,17 @@ class Conversation {
       this.#runs.get(event.instead_of)?.element.remove();
       if (news && live) announce(news);
       if (event.type === "message") {
-        this.#title ??= shorten(event.text, 120);
+        this.#title ??= reveal(shorten(event.text, 120));
         chooseAgent(event.agent);
       }
-      if (live && ["message", "answer"].includes(event.type) && event.text === this.#sending?.text)
-        this.#endSending();
+      if (event.type === "message" || event.type === "answer") this.#noticeArrival(event);
+      this.#lastSeq = event.seq;
     }
     for (const run of touched) run?.settle(run === this.#runs.get(draft?.run_id) ? draft.text : "");
     if (!more) {
       this.status = status;
       if (this.#sending?.accepted) this.#endSending();
+      if (this.#cancel?.accepted) this.#cancel = null;
     }
     if (focused && !focused.isConnected) this.#focusNext();
     this.#show();
@@ -185,10 +224,9 @@ class Conversation {
 
   #show() {
     if (this.signal.aborted) return;
-    const cancelling = [...this.#runs.values()].some((run) => run.cancelling);
     this.#past.hidden = this.status === "loading";
     byId("welcome").hidden = Boolean(this.id || this.#sending);
-    showComposer(this.#sending ? "sending" : this.status, cancelling);
+    showComposer(this.#sending ? "sending" : this.status, this.#cancelling);
     showTitle(
       this.#title ?? (this.status === "loading" ? "Conversation" : "New conversation"),
       this.status.startsWith("needs_"),
