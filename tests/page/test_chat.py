@@ -75,6 +75,9 @@ def test_two_calls_are_decided_one_by_one_with_the_keyboard_alone(page, stack, m
     assert accessibility_faults(page) == []
 
     small, large = card(page, "refund_order").all()
+    large.get_by_role("button", name="Approve").evaluate(
+        "(button) => button.dispatchEvent(new MouseEvent('click', { detail: 2 }))"  # Half of a double click.
+    )
     tab_to(page, small.get_by_role("button", name="Approve"), "Shift+Tab")
     page.keyboard.press("Enter")
     expect(large.locator("summary")).to_be_focused()
@@ -184,7 +187,8 @@ def test_a_refused_message_goes_back_into_the_box(page, stack):
 
 def test_conversations_are_listed_reopened_and_deleted_and_the_notice_shows_once(page, stack, model):
     model.script = ["An earlier answer."]
-    earlier = stack.http.post("/chat", json={"message": "An earlier question"}).json()["conversation_id"]
+    question = {"message": "An earlier question", "agent": "support"}
+    earlier = stack.http.post("/chat", json=question).json()["conversation_id"]
     page.goto(stack.url)
     expect(page.get_by_role("note")).to_contain_text("This is the small model.")
     page.reload()
@@ -192,9 +196,11 @@ def test_conversations_are_listed_reopened_and_deleted_and_the_notice_shows_once
     page.get_by_role("link", name="An earlier question").click()
     expect(transcript(page)).to_contain_text("An earlier answer.")
     expect(page.get_by_role("note")).to_be_hidden()
+    expect(page.get_by_label("Agent")).to_have_value("support")
 
     page.get_by_role("button", name="Delete An earlier question").click()
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.get_by_role("heading", name="New conversation")).to_be_visible()
+    expect(page.get_by_label("Agent")).to_have_value("default")
     expect(page.get_by_role("link", name="An earlier question")).to_have_count(0)
     assert stack.http.get(f"/conversations/{earlier}").status_code == 404

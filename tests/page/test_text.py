@@ -17,7 +17,7 @@ def test_markup_in_a_message_a_call_or_a_result_neither_runs_nor_loads(page, sta
             "[plain](javascript:window.ran=true) [mixed](JaVa&#115;cript:window.ran=true) <javascript:alert(1)>",
             "[reference][r] [data](data:text/html,hello) [relative](/health)",
             "\n[r]: javascript:window.ran=true\n",
-            "\x1b[2Jescape \u202ereversed",
+            "\x1b[2Jescape \u202ereversed &#x202e;numbered A\u200b-1",
         ]
     )
     (tmp_path / "markup").write_text(markup, encoding="utf-8")
@@ -39,12 +39,23 @@ def test_markup_in_a_message_a_call_or_a_result_neither_runs_nor_loads(page, sta
         expect(place).to_contain_text("<script>window.ran = true</script>")
         expect(place).to_contain_text("[plain](javascript:window.ran=true)")
         expect(place).to_contain_text(r"\u001b[2Jescape \u202ereversed")
+    expect(page.locator(".markdown")).to_contain_text(r"\u202enumbered")
+    expect(card(page, "refund_order").locator("dl")).to_contain_text(r"A\u200b-1")
     expect(page.locator("body").locator("script, img, iframe")).to_have_count(0)
     expect(page.get_by_role("link", name="Image: picture")).to_have_attribute("rel", "noopener noreferrer")
     links = transcript(page).get_by_role("link").evaluate_all("(links) => links.map((link) => link.href)")
     assert all(link.startswith(elsewhere) for link in links)
     assert page.evaluate("window.ran") is None
     assert proxy.paths == []
+
+
+def test_a_title_cannot_reorder_itself(page, stack, model):
+    model.script = ["Noted."]
+    page.goto(stack.url)
+    send(page, "report\u202etxt.exe")
+
+    expect(page.get_by_role("heading", level=1)).to_have_text(r"report\u202etxt.exe")
+    expect(page.get_by_role("link", name=r"report\u202etxt.exe")).to_be_visible()
 
 
 def test_the_browser_itself_refuses_to_turn_a_string_into_html(page, stack):

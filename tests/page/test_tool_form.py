@@ -60,6 +60,9 @@ def test_a_call_that_needs_approval_is_refused(page, stack):
     page.get_by_role("button", name="Edit as JSON").click()
     assert json.loads(page.get_by_label("Arguments").input_value()) == {"order_id": "A-1042"}
     page.get_by_label("Arguments").fill('{"order_id": "", "amount": 1}')
+    for_ime = {"key": "Enter", "ctrlKey": True, "isComposing": True}
+    page.get_by_label("Arguments").dispatch_event("keydown", for_ime)
+    assert page.locator(".outcome").inner_text() == ""
     page.keyboard.press("Control+Enter")
 
     expect(page.locator(".card")).to_contain_text("approval_required")

@@ -16,9 +16,15 @@ export const head = (text, length) => text.slice(0, length).replace(/[\ud800-\ud
 const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
 const FLAG = /(\u{1f3f4}[\u{e0061}-\u{e007a}]{4,6}\u{e007f})/u;
 
+// These have honest uses in prose, but in an argument they make two values look the same.
+const WIDTHLESS = /[\xad\u061c\u200b\u200e\u200f\u2060-\u2064\ufeff]|\r(?!\n)|(?<![^\0-\x7f])[\u200c\u200d]/g;
+
+const spell = (character) => `\\u${character.codePointAt(0).toString(16).padStart(4, "0")}`;
+
+export const revealWidthless = (text) => text.replace(WIDTHLESS, spell);
+
 /** Spells out characters that hide or reorder text, so that what a person approves is what they read. */
 export function reveal(text) {
-  const spell = (character) => `\\u${character.codePointAt(0).toString(16).padStart(4, "0")}`;
   return text
     .split(FLAG)
     .map((part, index) => (index % 2 ? part : part.replace(UNSEEN, spell)))

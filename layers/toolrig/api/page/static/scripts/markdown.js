@@ -57,8 +57,9 @@ export function markdown(text) {
 
 const render = (tokens) => tokens.map((token) => (NODES[token.type] ?? (() => token.raw))(token));
 const wrap = (tag) => (token) => el(tag, {}, render(token.tokens));
+// marked has decoded numeric references, and `&#x202e;` is as able to reorder text as the character itself.
 const decode = (text) =>
-  text.replace(/&(\w+);/g, (raw, name) => (Object.hasOwn(ENTITIES, name) ? ENTITIES[name] : raw));
+  reveal(text).replace(/&(\w+);/g, (raw, name) => (Object.hasOwn(ENTITIES, name) ? ENTITIES[name] : raw));
 
 const NODES = {
   blockquote: wrap("blockquote"),

@@ -2,7 +2,7 @@
 
 import { persist, request, route } from "./api.js";
 import { announce, button, byId, el } from "./dom.js";
-import { shorten } from "./format.js";
+import { reveal, shorten } from "./format.js";
 import { icon } from "./icons.js";
 
 const PAGE_SIZE = 30;
@@ -70,7 +70,7 @@ function showChange() {
 }
 
 function row({ conversation_id: id, title, created_at }) {
-  const name = shorten(title || "Untitled", 80);
+  const name = reveal(shorten(title || "Untitled", 80));
   const started = new Date(created_at * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const remove = button("icon-button", () => confirmDelete(id, name), icon("trash"));
   remove.ariaLabel = `Delete ${name}`;

@@ -1,7 +1,7 @@
 // Arguments and results, shown exactly as they are.
 
 import { announce, button, el, fill } from "./dom.js";
-import { count, head, reveal } from "./format.js";
+import { count, head, reveal, revealWidthless } from "./format.js";
 import { icon } from "./icons.js";
 
 const PREVIEW_CHARACTERS = 1200;
@@ -61,16 +61,16 @@ function showText(block, text) {
 
 export function argumentList(values, { whole = false } = {}) {
   const rows = Object.entries(values).map(([name, value]) =>
-    el("div", {}, el("dt", {}, reveal(name)), el("dd", {}, valueBlock(value, whole))),
+    el("div", {}, el("dt", {}, reveal(revealWidthless(name))), el("dd", {}, valueBlock(value, whole))),
   );
   return rows.length ? el("dl.arguments", {}, rows) : el("p.hint", {}, "None");
 }
 
 export function valueBlock(value, whole = false) {
-  if (typeof value === "string") return textBlock(value, { whole, kind: "string" });
-  const line = JSON.stringify(value);
+  if (typeof value === "string") return textBlock(revealWidthless(value), { whole, kind: "string" });
+  const line = revealWidthless(JSON.stringify(value));
   if (line.length <= 60) return textBlock(line, { kind: "literal" });
-  return textBlock(JSON.stringify(value, null, 2), { whole });
+  return textBlock(revealWidthless(JSON.stringify(value, null, 2)), { whole });
 }
 
 /** One of the server's messages, which put commands between backticks. */

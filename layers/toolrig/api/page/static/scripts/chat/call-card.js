@@ -125,7 +125,8 @@ export class CallCard {
       send(false);
     };
     const deny = el("button.button", { type: "submit" }, "Deny");
-    const approve = button("button.primary", () => send(true), "Approve");
+    // The second half of a double click can land on the next call's button, which has taken this one's place.
+    const approve = button("button.primary", (click) => click.detail < 2 && send(true), "Approve");
     const group = { role: "group", "aria-label": `Decide on ${this.call.name}` };
     const form = el(
       "form.approval",

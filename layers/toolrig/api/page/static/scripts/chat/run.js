@@ -1,7 +1,7 @@
 // One run in the transcript. It only ever grows, so focus, selection and open cards survive new events.
 
 import { el, fill } from "../dom.js";
-import { reveal, shorten } from "../format.js";
+import { shorten } from "../format.js";
 import { icon } from "../icons.js";
 import { markdown } from "../markdown.js";
 import { copyButton, textBlock, withCommands } from "../values.js";

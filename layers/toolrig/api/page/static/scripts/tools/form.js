@@ -2,7 +2,7 @@
 
 import { request, route } from "../api.js";
 import { STATES } from "../chat/call-card.js";
-import { announce, button, el, fill } from "../dom.js";
+import { announce, belongsToIme, button, el, fill } from "../dom.js";
 import { duration, shorten } from "../format.js";
 import { icon } from "../icons.js";
 import { parseJson } from "../json.js";
@@ -49,7 +49,8 @@ export function toolForm(tool) {
   }
 
   const onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.currentTarget.requestSubmit();
+    const shortcut = event.key === "Enter" && (event.ctrlKey || event.metaKey);
+    if (shortcut && !belongsToIme(event)) event.currentTarget.requestSubmit();
   };
   return el(
     "div.tool-page",
