@@ -108,6 +108,7 @@ def test_a_run_survives_a_reload_and_a_cancel_keeps_the_result_in_flight(page, s
     expect(card(page, "read_when_ready")).to_contain_text("Running")
     page.reload()
     expect(card(page, "read_when_ready")).to_contain_text("Running")
+    expect(page.locator(".timeline .hint")).to_have_text(re.compile("^1 tool call"))
 
     page.get_by_role("button", name="Cancel run").click()
     expect(transcript(page)).to_contain_text("Stopping")

@@ -102,7 +102,7 @@ export class RunView {
     this.#working.hidden = !doing;
 
     this.#foot.hidden = !this.#events.some(({ type }) => type === "reply" || type === "end");
-    this.#summary.textContent = runSummary(this.#events, this.#cards);
+    this.#summary.textContent = runSummary(this.#events, this.#cards, this.status === "running");
     this.#drawTimeline();
   }
 

@@ -10,10 +10,11 @@ const WIDEST_PAUSE = 0.3;
 const ROOM_FOR_UNFINISHED = 0.15;
 const SHORTEST_START_SECONDS = 0.1;
 
-export function runSummary(events, toolCalls) {
+/** It has no time while the run works: the events know only the time up to the last of them. */
+export function runSummary(events, toolCalls, working) {
   const replies = events.filter(({ type }) => type === "reply");
   const tokens = sum(replies.map((reply) => (reply.input_tokens ?? 0) + (reply.output_tokens ?? 0)));
-  const worked = duration(1000 * workedSeconds(events));
+  const worked = !working && duration(1000 * workedSeconds(events));
   return [worked, toolCalls && count(toolCalls, "tool call"), tokens && count(tokens, "token")]
     .filter(Boolean)
     .join(" · ");
