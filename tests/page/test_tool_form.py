@@ -60,6 +60,10 @@ def test_a_call_that_needs_approval_is_refused(page, stack):
     page.get_by_role("button", name="Edit as JSON").click()
     assert json.loads(page.get_by_label("Arguments").input_value()) == {"order_id": "A-1042"}
     page.get_by_label("Arguments").fill('{"order_id": "", "amount": 1}')
+    page.get_by_role("button", name="Back to the form").click()
+    page.get_by_role("button", name="Edit as JSON").click()
+    expect(page.get_by_label("Arguments")).to_have_value('{"order_id": "", "amount": 1}')
+    page.get_by_label("Arguments").focus()
     for_ime = {"key": "Enter", "ctrlKey": True, "isComposing": True}
     page.get_by_label("Arguments").dispatch_event("keydown", for_ime)
     assert page.locator(".outcome").inner_text() == ""
@@ -76,3 +80,13 @@ def test_a_call_whose_answer_is_lost_is_not_sent_again(page, proxy):
 
     expect(page.locator(".card")).to_contain_text("may or may not have run")
     assert proxy.paths.count("/prod/tools/find_order") == 1
+
+
+def test_on_a_tablet_the_form_takes_the_place_of_the_list(page, stack):
+    page.set_viewport_size({"width": 800, "height": 700})
+    page.goto(f"{stack.url}#/tools/find_order")
+    expect(page.get_by_role("link", name="All tools")).to_be_visible()
+    expect(page.get_by_label("Filter tools")).to_be_hidden()
+
+    page.get_by_role("button", name="Skip to content").press("Enter")
+    expect(page.get_by_role("heading", name="find_order")).to_be_focused()

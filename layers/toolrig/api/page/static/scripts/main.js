@@ -29,10 +29,15 @@ function navigate() {
   }
 }
 
+function skipToContent() {
+  const starts = byId("main").querySelectorAll("#message, #tool-filter, .tool-page h2");
+  [...starts].find((start) => start.checkVisibility())?.focus();
+}
+
 drawIcons();
 startTheme();
 byId("api-docs").href = apiUrl("docs");
-byId("skip").addEventListener("click", () => byId(byId("chat").hidden ? "tool-filter" : "message").focus());
+byId("skip").addEventListener("click", skipToContent);
 addEventListener("hashchange", navigate);
 navigate();
 // One after the other, so that a cold stack starts one Lambda for these and not two.

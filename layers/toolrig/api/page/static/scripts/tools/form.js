@@ -15,6 +15,7 @@ export function toolForm(tool) {
   const run = el("button.button.primary", { type: "submit" }, "Run tool");
   const outcome = el("div.outcome");
   let active = fields;
+  let copied = null;
 
   if (!fields.element.children.length)
     fields.element.append(el("p.hint", {}, "This tool names no arguments."));
@@ -22,8 +23,7 @@ export function toolForm(tool) {
   const mode = button(
     "button.quiet",
     () => {
-      if (active === fields)
-        raw.element.querySelector("textarea").value = JSON.stringify(fields.read([]), null, 2);
+      if (active === fields) copyFormToJson();
       active = active === fields ? raw : fields;
       fields.element.hidden = active !== fields;
       raw.element.hidden = active !== raw;
@@ -31,6 +31,12 @@ export function toolForm(tool) {
     },
     "Edit as JSON",
   );
+
+  /** JSON that was typed by hand is replaced only when the form has changed since. */
+  function copyFormToJson() {
+    const json = JSON.stringify(fields.read([]), null, 2);
+    if (json !== copied) raw.element.querySelector("textarea").value = copied = json;
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -55,7 +61,7 @@ export function toolForm(tool) {
   return el(
     "div.tool-page",
     {},
-    el("a.back.narrow-only", { href: "#/tools" }, icon("back"), "All tools"),
+    el("a.back", { href: "#/tools" }, icon("back"), "All tools"),
     el("h2", { tabindex: -1 }, tool.name),
     el("p.description", {}, tool.description),
     el(
@@ -92,8 +98,10 @@ function resultCard(result, milliseconds) {
     el("span.card-preview", {}, result.error?.type),
     el("span.card-time", {}, duration(milliseconds)),
   );
-  if (!result.ok)
-    return el("div.card", { "data-state": state }, head, cardRow("Error", textBlock(result.error.message)));
+  if (!result.ok) {
+    const why = textBlock(result.error.message, { kind: "prose" });
+    return el("div.card", { "data-state": state }, head, cardRow("Error", why));
+  }
   const data = JSON.stringify(result.data ?? null);
   // Unless a tool renders its own result, the text is only the data written as JSON.
   const plain = result.data == null || result.data === result.text;
