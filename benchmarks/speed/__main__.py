@@ -136,7 +136,7 @@ def panels(cold: Mapping[str, Cost], warm: Mapping[str, float]) -> list[chart.Pa
 
     return [
         panel("Cold start, ms of CPU", 0, {name: cost.cpu_ms for name, cost in cold.items()}),
-        panel("Warm CPU a step, ms", 1, warm),
+        panel("CPU per warm step, ms", 1, warm),
         panel("Peak memory, MB", 0, {name: cost.peak_mb for name, cost in cold.items()}),
     ]
 

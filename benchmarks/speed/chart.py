@@ -28,8 +28,8 @@ def draw(panels: Sequence[Panel]) -> str:
     for at, panel in enumerate(panels):
         parts += _panel(panel, _LABELS + at * _PANEL)
     for x, opacity, label in (
-        (0, 0.4, "Bare, in one process"),
-        (_PANEL, 1, "As on Lambda (toolrig also journals and invokes its tools)"),
+        (0, 0.4, "Pale: bare, in one process"),
+        (_PANEL, 1, "With logger and AWS clients (toolrig also journals and invokes)"),
     ):
         parts += [
             _bar(_LABELS + x, height - 30, 14, _PEER, opacity),
