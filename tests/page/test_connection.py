@@ -42,6 +42,22 @@ def test_asks_for_a_key_and_then_sees_only_its_owners_conversations(page, stack,
     expect(key).to_be_visible()
 
 
+def test_another_owners_key_replaces_the_list_of_conversations(page, stack, proxy, model):
+    _, secret = DynamoKeys(stack.client("dynamodb"), stack.outputs["KeysTable"]).create("ren")
+    model.script = ["Noted."]
+    page.goto(proxy.url)
+    send(page, "The first owner's note")
+    expect(transcript(page)).to_contain_text("Noted.")
+
+    proxy.needs_key = True
+    page.get_by_role("link", name="Tools", exact=True).click()
+    key = page.get_by_role("dialog").get_by_label("API key")
+    key.fill(secret)
+    key.press("Enter")
+    expect(page.get_by_text("None yet.")).to_be_visible()
+    expect(page.get_by_role("link", name="The first owner's note")).to_have_count(0)
+
+
 def test_a_lost_answer_and_a_reload_start_one_run_and_an_outage_loses_no_text(page, proxy, model):
     writing = HeldReply("Before the outage", " and after.")
     model.script = [writing]

@@ -38,6 +38,7 @@ byId("key-form").addEventListener("submit", (event) => {
   asking.resolve();
   asking = null;
   dialog.close();
+  dispatchEvent(new Event("keychange"));
 });
 
 // Nothing works without a key, so Escape does not leave a dead page behind.

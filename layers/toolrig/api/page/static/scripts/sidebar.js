@@ -24,6 +24,15 @@ export async function loadConversations() {
   showChange();
 }
 
+// Another key may have another owner.
+addEventListener("keychange", () => {
+  if (!rows.size) return;
+  rows.clear();
+  list.replaceChildren();
+  cursor = null;
+  loadConversations();
+});
+
 async function addThoseBegunElsewhere() {
   const page = document.hidden ? null : await fetchPage(null);
   if (!page) return;
