@@ -14,10 +14,20 @@ from toolrig.models.guided.numerals import numbers
         ("from -4 to 8 - 3", [-4, 8, -3, 3]),
         ("１２×３，４５６", [12, 3, 456]),
         ("Base64 of COVID-19", [19]),
-        ("twenty-one, or 2 million", [2, 2_000_000, 21]),
+        ("twenty-one, or 2 million", [2_000_000, 21]),
         ("請問一下三百二十五和兩個", [325, 2]),
         ("1.5e3 and .5", [1500, 0.5]),
         ("9" * 60, [int("9" * 60)]),
+        ("9" * 40 + " million", [int("9" * 40) * 10**6]),
+        ("9" * 400 + ".5", []),
+        ("3万5000と1億2000万と1.5万", [35_000, 120_000_000, 15_000]),
+        ("三億、三點五、5千米", [5, 300_000_000, 3.5]),
+        ("two billion, or two point five million", [2_000_000_000, 2_500_000]),
+        ("six seven", [6, 7]),
+        ("one hundred and five", [100, 5, 105]),
+        ("between one hundred and five hundred", [100, 500]),
+        ("negative 5, 負六", [-5, -6]),
+        ("9 minus 2, マイナス4", [9, -2, 2, -4, 4]),
     ],
 )
 def test_numbers_are_read_as_people_write_them(text, values):
@@ -36,6 +46,8 @@ def test_numbers_are_read_as_people_write_them(text, values):
         ("Reverse: one, two. Three!", "one, two. Three!"),
         ("Encode a b c d e f g h i j k", "a b c d e f g h i j k"),
         ("Plot sin(x) please", "sin(x)"),
+        ("Encode สวัสดี please", "สวัสดี"),
+        ("Weather in Bogota\u0301", "Bogota\u0301"),
     ],
 )
 def test_a_value_is_among_the_phrases(text, phrase):
@@ -53,7 +65,18 @@ def test_a_known_value_is_found_in_any_case_and_number_but_not_inside_a_word():
     assert not occurrences("art", "Start the party")
 
 
-@given(st.text("ab 1９.,-+%e'\"「」()東のカ\n:一kİ", max_size=40) | st.text(max_size=20))
+_PIECES = [
+    *"ab 1９.,-+%e'\"「」()東のカ\n:一kİ万點負",
+    "one",
+    "ſix",
+    " hundred",
+    " and ",
+    " point ",
+    "minus ",
+]
+
+
+@given(st.lists(st.sampled_from(_PIECES), max_size=40).map("".join) | st.text(max_size=20))
 def test_every_mention_lies_in_the_text(text):
     for mention in phrases(text):
         assert mention.value in text[mention.start : mention.end]

@@ -1,6 +1,7 @@
 """The phrases that occur in a request: what an argument's value may be chosen from."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,7 +21,9 @@ _QUOTED = re.compile(
 )
 _HAN, _HIRAGANA, _KATAKANA = "\u3400-\u9fff々", "\u3041-\u309f", "\u30a0-\u30ff"
 _UNSPACED = re.compile(f"[{_HAN}{_HIRAGANA}{_KATAKANA}]")
-_LETTER = rf"[^\W{_HAN}{_HIRAGANA}{_KATAKANA}]"
+# `\w` leaves out accents and vowel signs that are characters of their own, as in Thai and Hindi.
+_MARKS = "".join(each for each in map(chr, range(0x300, 0x2000)) if unicodedata.category(each)[0] == "M")
+_LETTER = rf"(?:[^\W{_HAN}{_HIRAGANA}{_KATAKANA}]|[{_MARKS}])"
 # Chinese and Japanese have no spaces, so a value may start or end at any ideograph or hiragana.
 _WORD = re.compile(
     rf"[{_HAN}{_HIRAGANA}]|[{_KATAKANA}]+"
