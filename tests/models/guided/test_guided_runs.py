@@ -181,6 +181,15 @@ def test_the_model_talks_when_no_tool_fits():
     assert (result.response, result.tool_calls) == ("Just talking.", [])
 
 
+def test_talk_keeps_a_message_that_looks_like_a_handle_and_drops_real_ones():
+    with agent_for(preferring("weather", city=["Lima"])) as (agent, server):
+        first = agent.run("Weather in Lima")
+        server.script = preferring("none")
+        agent.run("What is {{result:x}}?", conversation_id=first.conversation_id)
+    said = [each["content"] for each in server.requests[-1].body["messages"] if each["role"] != "system"]
+    assert said == ["Weather in Lima", "Lima: sunny", "What is {{result:x}}?"]
+
+
 def test_the_prompts_show_the_examples_and_differ_only_in_the_request():
     script = preferring("weather", city=["Lima", "Quito"])
     with agent_for(script, instructions="Be brief.") as (agent, server):

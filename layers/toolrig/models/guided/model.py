@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolrig.agent.builtin import ASK
-from toolrig.agent.model import ModelError, ModelReply, ModelRequest, ProposedCall, UserMessage
+from toolrig.agent.model import (
+    AssistantMessage,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+    ProposedCall,
+    UserMessage,
+)
 from toolrig.models.endpoint import Endpoint
 from toolrig.models.guided.filling import Form, NotGiven
 from toolrig.models.guided.interview import Interview, Prompt, shortened
@@ -15,6 +22,7 @@ from toolrig.models.guided.weighing import Scales
 from toolrig.models.openai_transport import OpenAITransport
 from toolrig.tools.spec import RESERVED_NAMES, ToolSpec
 
+_HANDLE = "{{result"
 _INSTRUCTION_CHARS = 2000
 _TOOLS_NAMED = 12
 _MAX_TEXT_TOKENS = 512
@@ -29,7 +37,7 @@ class GuidedModel:
     def reply(self, request: ModelRequest) -> ModelReply:
         interview = Interview(self._endpoint, self._transport, request.deadline)
         reply = self._next(interview, request)
-        if request.on_text and reply.text and not reply.calls and "{{" not in reply.text:
+        if request.on_text and reply.text and not reply.calls and _HANDLE not in reply.text:
             request.on_text(reply.text)
         return replace(
             reply,
@@ -93,7 +101,7 @@ def _take_step(form: Form, request: ModelRequest, progress: Progress, steps: lis
 
 def _instructions(request: ModelRequest) -> str:
     """Without the paragraph on handles: here the model never writes one."""
-    kept = (paragraph for paragraph in request.instructions.split("\n\n") if "{{result" not in paragraph)
+    kept = (paragraph for paragraph in request.instructions.split("\n\n") if _HANDLE not in paragraph)
     return shortened("\n\n".join(kept), _INSTRUCTION_CHARS)
 
 
@@ -107,10 +115,12 @@ def _no_tool_fits(tools: Sequence[ToolSpec]) -> str:
 def _converse(interview: Interview, request: ModelRequest) -> ModelReply:
     messages = [{"role": "system", "content": text} for text in [_instructions(request)] if text]
     for message in request.messages:
+        if not message.text or (isinstance(message, AssistantMessage) and _HANDLE in message.text):
+            continue  # An answer made of handles only repeats the results before it.
         role = "user" if isinstance(message, UserMessage) else "assistant"
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += f"\n{message.text}"
-        elif message.text and "{{result" not in message.text:
+        else:
             messages.append({"role": role, "content": message.text})
     temperature = {} if request.temperature is None else {"temperature": request.temperature}
     reply = interview.complete({"messages": messages, "max_tokens": _MAX_TEXT_TOKENS, **temperature})
