@@ -40,6 +40,9 @@ class _Labels(BaseModel):
     id: str | int | None = None
     category: str | None = None
 
+    def id_or(self, place: str) -> str:
+        return place if self.id in (None, "") else str(self.id)
+
 
 class _OwnCase(_Labels):
     request: str = Field(pattern=r"\S")
@@ -111,9 +114,7 @@ def _own_case(value: Json, place: str, project_tools: Callable[[], Catalog]) -> 
             Exact(tool, None if call.arguments is None else check_arguments(tool, call.arguments))
         )
     messages = [UserMessage(case.request)]
-    return Case(
-        str(case.id or place), case.category or "", case.instructions or "", messages, catalog, expected
-    )
+    return Case(case.id_or(place), case.category or "", case.instructions or "", messages, catalog, expected)
 
 
 def _bfcl_case(value: Json, place: str, project_tools: Callable[[], Catalog]) -> Case:
@@ -126,7 +127,7 @@ def _bfcl_case(value: Json, place: str, project_tools: Callable[[], Catalog]) ->
     if not spoken or "assistant" in (spoken[0].role, spoken[-1].role):
         raise ValueError("messages must start and end with one from the user.")
     return Case(
-        str(case.id or place),
+        case.id_or(place),
         case.category or "",
         "\n\n".join(turn.content for turn in case.messages if turn.role == "system"),
         [(UserMessage if turn.role == "user" else AssistantMessage)(turn.content) for turn in spoken],

@@ -104,6 +104,10 @@ def test_limit_scores_the_first_cases_and_categories_get_a_line_each(evaluate):
     assert result.stdout.splitlines()[-3:] == totals
 
 
+def test_a_miss_is_listed_by_its_id_even_if_that_is_zero(evaluate):
+    assert evaluate(lines(case({}, id=0)), ["No."]).stdout.startswith("0\t")
+
+
 TWO = [case({"city": ["東京"]}, text="東京\u2028へ")] * 2
 
 
