@@ -1,6 +1,6 @@
 """How often a small model calls the right tools with the right arguments, in three modes.
 
-    python benchmarks/guided.py [--base-url URL] [--modes native,prompt,guided] [--size 200] [--others 30]
+    python -m benchmarks.guided CASES.jsonl [--base-url URL] [--modes native,prompt,guided] [--size 200] [--others 30]
 
 It uses the embedded model, or the Chat Completions server at URL. The cases are seeded samples of the Berkeley
 Function Calling Leaderboard. Guided mode is tuned only on cases outside those samples.
@@ -32,7 +32,6 @@ from toolrig_cli.embedded import EmbeddedServer
 from toolrig_cli.evaluation.cases import Case, read_cases
 from toolrig_cli.evaluation.scoring import score
 
-DEFAULT_CASES = Path(__file__).resolve().parents[2] / "shared" / "data" / "bfcl.jsonl"
 SEED = 2026
 MAIN_CATEGORIES = ("simple_python", "multiple")
 OTHER_CATEGORIES = ("live_simple", "parallel", "irrelevance")
@@ -83,9 +82,8 @@ class PromptOnly:
 
 def sample(cases: Sequence[Case], size: int, others: int) -> list[Case]:
     """A smaller size gives the start of the same sample."""
-    chosen = random.Random(SEED).sample([case for case in cases if case.category in MAIN_CATEGORIES], 200)[
-        :size
-    ]
+    main = [case for case in cases if case.category in MAIN_CATEGORIES]
+    chosen = random.Random(SEED).sample(main, min(len(main), 200))[:size]
     for category in OTHER_CATEGORIES:
         untouched = [case for case in cases if case.category == category][KEPT_FOR_TUNING:]
         chosen += random.Random(SEED).sample(untouched, len(untouched))[:others]
@@ -113,7 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("cases", nargs="?", type=Path, default=DEFAULT_CASES)
+    parser.add_argument("cases", type=Path, help="the leaderboard's cases, as `toolrig eval` reads them")
     parser.add_argument("--base-url")
     parser.add_argument("--modes", default="native,prompt,guided")
     parser.add_argument("--size", type=int, default=200, help="simple_python and multiple cases, up to 200")
@@ -123,6 +121,8 @@ def main() -> None:
     if not set(modes) <= {"native", "prompt", "guided"}:
         parser.error("the modes are native, prompt and guided")
     cases = sample(read_cases(options.cases, lambda: Catalog([])), options.size, options.others)
+    if not cases:
+        parser.error(f"no case is in a category of {', '.join((*MAIN_CATEGORIES, *OTHER_CATEGORIES))}")
     columns = ("mode", *MAIN_CATEGORIES, "both", *OTHER_CATEGORIES, "seconds a case")
     print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
     with ExitStack() as cleanup:
