@@ -25,9 +25,9 @@ class Written:
 class Engine:
     """Raises ValueError for what it cannot do. Not safe to call from several threads."""
 
-    def __init__(self, folder: Path, threads: int = 0) -> None:
+    def __init__(self, folder: Path, saved_prompts: Path, threads: int) -> None:
         checkpoint = Checkpoint(folder)
-        self._transformer = Transformer(checkpoint, threads)
+        self._transformer = Transformer(checkpoint, saved_prompts, threads)
         self._vocabulary = Vocabulary(folder, checkpoint.config["vocab_size"])
         self._tokenizer = self._vocabulary.tokenizer
 
@@ -45,10 +45,20 @@ class Engine:
         )
         return Written(text, draft.matcher.is_stopped(), len(prompt), len(draft.tokens))
 
-    def likelihood(self, messages: Sequence[Json]) -> tuple[float, int]:
-        """The log probability of the last message after the others, and the number of tokens in them all."""
-        answer = [*self._vocabulary.text(messages[-1]["content"]), self._tokenizer.eos_token]
-        tokens = self._fitting(self._vocabulary.prompt(messages[:-1]) + answer)
+    def likelihoods(
+        self, start: Sequence[Json], endings: Sequence[tuple[str, str]]
+    ) -> list[tuple[float, int]]:
+        """For each question and answer after `start`: the answer's log probability, and the tokens in all."""
+        # Only what comes before the question is ever saved.
+        shared = self._vocabulary.prompt(start, invites_reply=False) if start else []
+        with self._transformer.starting_with(self._fitting(shared)):
+            return [self._likelihood(start, question, answer) for question, answer in endings]
+
+    def _likelihood(self, start: Sequence[Json], question: str, text: str) -> tuple[float, int]:
+        answer = [*self._vocabulary.text(text), self._tokenizer.eos_token]
+        tokens = self._fitting(
+            self._vocabulary.prompt([*start, {"role": "user", "content": question}]) + answer
+        )
         scores = self._transformer.log_probabilities(tokens[:-1], len(answer))
         return float(scores[np.arange(len(answer)), answer].sum()), len(tokens)
 

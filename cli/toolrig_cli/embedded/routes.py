@@ -83,16 +83,7 @@ def weigh(engine: "Engine", body: bytes) -> Json:
     """For each ending, the log probability of its answer after `messages` and its question."""
     request = _Likelihoods.model_validate_json(body)
     start = [message.model_dump() for message in request.messages]
-    weighed = [
-        engine.likelihood(
-            [
-                *start,
-                {"role": "user", "content": each.question},
-                {"role": "assistant", "content": each.answer},
-            ]
-        )
-        for each in request.endings
-    ]
+    weighed = engine.likelihoods(start, [(each.question, each.answer) for each in request.endings])
     return {
         "likelihoods": [likelihood for likelihood, _ in weighed],
         "usage": {"prompt_tokens": max(tokens for _, tokens in weighed)},

@@ -84,12 +84,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _load(folder: Path) -> "Engine":
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
     from toolrig_cli.embedded.engine import Engine
 
     threads = os.environ.get(_THREADS_VARIABLE) or "0"
     if not threads.isdecimal():
         raise ValueError(f"{_THREADS_VARIABLE} must be a whole number")
-    return Engine(folder, int(threads))
+    return Engine(folder, Path(HF_ASSETS_CACHE, "toolrig"), int(threads))
 
 
 def _error(status: int, message: str) -> tuple[int, Json]:

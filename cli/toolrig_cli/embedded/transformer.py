@@ -2,18 +2,23 @@
 
 import math
 import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from toolrig_cli.embedded.checkpoint import Checkpoint, Floats
 from toolrig_cli.embedded.graph import EMBEDDINGS, build_graph, cache_names, head_size
+from toolrig_cli.embedded.saved_prompts import SavedPrompts
 
 _MAX_CONTEXT = 8192
 _SLOTS = 6
 _BATCH = 128
 # A slot is overwritten in place only if that forgets fewer tokens than this.
 _CHEAP_TO_FORGET = 96
+_WORTH_SAVING = 600
 
 
 class _Slot:
@@ -32,7 +37,7 @@ class _Slot:
 class Transformer:
     """Not safe to call from several threads."""
 
-    def __init__(self, checkpoint: Checkpoint, threads: int = 0) -> None:
+    def __init__(self, checkpoint: Checkpoint, saved_prompts: Path, threads: int) -> None:
         config = checkpoint.config
         self.context = min(int(config["max_position_embeddings"]), _MAX_CONTEXT)
         options = onnxruntime.SessionOptions()
@@ -42,10 +47,23 @@ class Transformer:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         graph = build_graph(checkpoint, self.context)
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._saved = SavedPrompts(saved_prompts, graph)
         self._checkpoint = checkpoint
         self._cache_names = cache_names(config)
         shape = (len(self._cache_names), 1, config["num_key_value_heads"], self.context, head_size(config))
         self._slots = [_Slot(shape) for _ in range(_SLOTS)]
+
+    @contextmanager
+    def starting_with(self, tokens: list[int]) -> Iterator[None]:
+        """For a block that reads `tokens` and more. A later process need not read a long start again."""
+        is_new = len(tokens) - max(slot.shared_with(tokens) for slot in self._slots) >= _WORTH_SAVING
+        if is_new:
+            slot = self._slot_for(tokens)
+            if self._saved.load(tokens, slot.cache[..., : len(tokens), :]):
+                slot.tokens, is_new = list(tokens), False
+        yield
+        if is_new and (slot := self._slots[-1]).shared_with(tokens) == len(tokens):
+            self._saved.save(tokens, slot.cache[..., : len(tokens), :])
 
     def log_probabilities(self, tokens: list[int], count: int = 1) -> Floats:
         """For the next token, after each of the last `count` tokens."""

@@ -24,9 +24,9 @@ class Vocabulary:
             source
         )
 
-    def prompt(self, messages: Sequence[Json]) -> list[int]:
+    def prompt(self, messages: Sequence[Json], *, invites_reply: bool = True) -> list[int]:
         as_text = [{**message, "content": self._defuse(message["content"])} for message in messages]
-        text = self._template.render(messages=as_text, add_generation_prompt=True, **self._names)
+        text = self._template.render(messages=as_text, add_generation_prompt=invites_reply, **self._names)
         return self.tokenizer.tokenize_str(text, parse_special=True)
 
     def text(self, text: str) -> list[int]:

@@ -126,6 +126,23 @@ def test_a_bad_request_gets_its_cause(server, body, status, cause):
     assert cause in answer.json()["error"]["message"]
 
 
+def test_a_long_prompt_saved_by_one_server_gives_the_next_the_same_likelihoods(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path))
+    messages = [{"role": "system", "content": "The word is plum. " + "Think. " * 310}]
+    endings = [{"question": "What is the word?", "answer": word} for word in ("plum", "oak")]
+
+    def weigh():
+        with EmbeddedServer() as fresh:
+            body = {"messages": messages, "endings": endings}
+            answer = httpx.post(f"{fresh.url}/chat/likelihoods", json=body, timeout=120, trust_env=False)
+        [saved] = tmp_path.glob("toolrig/*")
+        return answer.json()["likelihoods"], saved.stat().st_ino
+
+    (first, written), (second, read) = weigh(), weigh()
+    assert read == written
+    assert second == pytest.approx(first, abs=0.5)
+
+
 def test_it_listens_on_loopback_and_dies_with_its_parent(server):
     program = "from toolrig_cli.embedded import *; s = EmbeddedServer().__enter__(); print(s.pid, flush=True); input()"
     with subprocess.Popen(
