@@ -45,7 +45,7 @@ def answer_errors_as_json(app: FastAPI) -> None:
 def fault_response(fault: Exception, correlation_id: str) -> JsonResponse:
     """The cause goes to the log only: AWS's messages name accounts, roles and tables."""
     logger.error("The request failed", exc_info=fault)
-    where = f"The logs of the api and orchestrator functions have the cause, under correlation id {correlation_id}."
+    where = f"The api function's log has the cause, under correlation id {correlation_id}."
     if isinstance(fault, _OUTAGES):
         message = f"A service that toolrig depends on did not answer. Try again. {where}"
         return error_response(503, "unavailable", message, {"retry-after": "1"})
